@@ -31,7 +31,7 @@ func (w *Writer) Len() int {
 	if w.err != nil {
 		return 0
 	}
-	return len(w.buf)*8 + int(w.used)
+	return int(min(int64(len(w.buf))*8+int64(w.used), math.MaxInt))
 }
 
 // Bytes returns the message, its last byte padded with zeros, or nil after an

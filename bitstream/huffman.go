@@ -1,0 +1,86 @@
+package bitstream
+
+import (
+	"math"
+	"math/bits"
+	"strings"
+	"sync"
+)
+
+const (
+	huffmanShortest = 3
+	huffmanLongest  = 16
+)
+
+func huffmanCode(b byte) (code uint64, n int) {
+	n = bits.Len32(huffmanCodes[b]) - 1
+	return uint64(huffmanCodes[b]) &^ (1 << n), n
+}
+
+// huffmanSymbols maps the next 16 bits of input to the byte whose code they
+// start with. The code is complete, so every entry has one.
+var huffmanSymbols = sync.OnceValue(func() *[1 << huffmanLongest]byte {
+	symbols := new([1 << huffmanLongest]byte)
+	for b := range huffmanCodes {
+		code, n := huffmanCode(byte(b))
+		spare := huffmanLongest - n
+		for i := code << spare; i < (code+1)<<spare; i++ {
+			symbols[i] = byte(b)
+		}
+	}
+	return symbols
+})
+
+// HuffmanText writes RakNet's compressed string, whose fixed code suits
+// lower-case English. Any bytes are carried, but most others take 16 bits.
+func (w *Writer) HuffmanText(v string) {
+	var length uint64
+	for i := range len(v) {
+		_, n := huffmanCode(v[i])
+		length += uint64(n)
+	}
+	padding := -length & 7
+	if length+padding > math.MaxUint32 {
+		w.fail(ErrRange)
+		return
+	}
+	w.compressed(length+padding, 32)
+	for i := range len(v) {
+		w.Bits(huffmanCode(v[i]))
+	}
+	// The start of a long code cannot be taken for another byte.
+	filler, n := huffmanCode(0)
+	w.Bits(filler>>(n-int(padding)), int(padding))
+}
+
+// HuffmanText undoes [Writer.HuffmanText].
+func (r *Reader) HuffmanText() string {
+	left := int64(r.compressed(32))
+	if !r.has(left) {
+		return ""
+	}
+	symbols := huffmanSymbols()
+	var text strings.Builder
+	text.Grow(int(min(left/huffmanShortest, math.MaxInt)))
+	end := r.pos + left
+	for r.pos < end {
+		start := r.pos
+		// Bits past the end may pick a wrong byte, but only one too long to fit.
+		b := symbols[r.take(min(end-start, huffmanLongest))>>(64-huffmanLongest)]
+		_, n := huffmanCode(b)
+		if r.pos = start + int64(n); r.pos <= end {
+			text.WriteByte(b)
+		}
+	}
+	r.pos = end
+	return text.String()
+}
+
+// HuffmanText carries a compressed string: see [Writer.HuffmanText].
+func (s *Stream) HuffmanText(v *string) {
+	if s.Reading() {
+		store(s.r, v, s.r.HuffmanText())
+	} else {
+		s.w.HuffmanText(*v)
+	}
+}
