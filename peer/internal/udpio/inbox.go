@@ -1,0 +1,81 @@
+package udpio
+
+import "sync"
+
+// maxQueued bounds what the portable reader takes in ahead of the loop. At the bound it
+// stops reading, which leaves the excess to the buffer of the connection below.
+const maxQueued = 8 * BatchSize
+
+// A pile holds datagrams back to back, in storage that grows with use.
+type pile struct {
+	datagrams []Datagram
+	bytes     []byte
+}
+
+// An inbox passes datagrams from the reader goroutine to the loop. The reader fills one
+// pile while the loop works through the other.
+type inbox struct {
+	readable signal
+	roomy    signal
+
+	mu      sync.Mutex
+	filling pile
+	err     error
+
+	draining pile       // the loop's own
+	unread   []Datagram // the rest of draining
+}
+
+// put copies data in, and reports whether there is room for more.
+func (q *inbox) put(data []byte, path Path) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	p := &q.filling
+	p.bytes = append(p.bytes, data...)
+	end := len(p.bytes)
+	p.datagrams = append(p.datagrams, Datagram{Data: p.bytes[end-len(data) : end : end], Path: path})
+	q.readable.raise()
+	return len(p.datagrams) < maxQueued
+}
+
+// fail makes take return err once the queued datagrams are gone.
+func (q *inbox) fail(err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.err = err
+	q.readable.raise()
+}
+
+func (q *inbox) take(limit int) ([]Datagram, error) {
+	if len(q.unread) == 0 {
+		if err := q.swap(); err != nil {
+			return nil, err
+		}
+	}
+	n := min(limit, len(q.unread))
+	batch := q.unread[:n:n]
+	q.unread = q.unread[n:]
+	return batch, nil
+}
+
+func (q *inbox) swap() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.filling.datagrams) == 0 {
+		return q.err
+	}
+	q.draining, q.filling = q.filling, pile{q.draining.datagrams[:0], q.draining.bytes[:0]}
+	q.unread = q.draining.datagrams
+	if len(q.unread) >= maxQueued {
+		q.roomy.raise()
+	}
+	return nil
+}
+
+// idle reports whether take has nothing to return. If so, readable is down until it has.
+func (q *inbox) idle() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.readable.lower()
+	return len(q.unread) == 0 && len(q.filling.datagrams) == 0 && q.err == nil
+}

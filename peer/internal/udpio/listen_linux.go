@@ -1,0 +1,81 @@
+package udpio
+
+import (
+	"context"
+	"net"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// First bytes of the datagrams whose second byte names a socket.
+const firstSteered, lastSteered = 0x60, 0x7f
+
+// platformSockets takes over first, and adds sockets on its port up to o.Loops.
+func platformSockets(ctx context.Context, first *net.UDPConn, o Options) ([]Socket, error) {
+	conns := []*net.UDPConn{first}
+	defer func() {
+		for _, conn := range conns {
+			conn.Close() // each Socket has a duplicate descriptor
+		}
+	}()
+
+	// The first socket was bound without SO_REUSEPORT, which fails if anyone holds the
+	// port. Setting it only now admits our other sockets, but not another Listen.
+	if o.Loops > 1 && withDescriptor(first, sharePort) == nil {
+		for len(conns) < o.Loops {
+			conn, err := bindShared(ctx, first.LocalAddr().String())
+			if err != nil {
+				return nil, err
+			}
+			conns = append(conns, conn)
+		}
+		// Without steering the kernel's hash decides, which only costs time.
+		_ = withDescriptor(first, func(fd uintptr) error { return steer(fd, o.Loops) })
+	}
+
+	var sockets []Socket
+	for _, conn := range conns {
+		socket, err := newBatchSocket(conn, o)
+		if err != nil {
+			for _, opened := range sockets {
+				opened.Close()
+			}
+			return nil, err
+		}
+		sockets = append(sockets, socket)
+	}
+	return sockets, nil
+}
+
+func sharePort(fd uintptr) error {
+	return os.NewSyscallError("setsockopt", unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT, 1))
+}
+
+func bindShared(ctx context.Context, address string) (*net.UDPConn, error) {
+	return bind(ctx, net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
+		if controlErr := raw.Control(func(fd uintptr) { err = sharePort(fd) }); controlErr != nil {
+			return controlErr
+		}
+		return err
+	}}, address)
+}
+
+// steer attaches a program that sees each UDP payload and returns the number of a
+// socket, in the order of binding. A number out of range leaves it to the hash.
+func steer(fd uintptr, loops int) error {
+	program := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_LEN},
+		{Code: unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K, K: 2, Jf: 6},
+		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: 0},
+		{Code: unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K, K: firstSteered, Jf: 4},
+		{Code: unix.BPF_JMP | unix.BPF_JGT | unix.BPF_K, K: lastSteered, Jt: 3},
+		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: 1},
+		{Code: unix.BPF_ALU | unix.BPF_MOD | unix.BPF_K, K: uint32(loops)},
+		{Code: unix.BPF_RET | unix.BPF_A},
+		{Code: unix.BPF_RET | unix.BPF_K, K: uint32(loops)},
+	}
+	return unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_REUSEPORT_CBPF,
+		&unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
+}

@@ -1,0 +1,130 @@
+package udpio
+
+import (
+	"os"
+	"sync"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A poller parks a goroutine until a socket is ready.
+//
+// Go's netpoller watches its descriptors all the time, so it would wake a thread for
+// each datagram that arrives and each send buffer that is freed. It is given only an
+// epoll descriptor of ours, which watches the socket just while somebody waits.
+type poller struct {
+	socket  int
+	epoll   int
+	file    *os.File // owns epoll
+	raw     syscall.RawConn
+	sleeper sleeper
+
+	events  int16              // what park is waiting for
+	isReady func(uintptr) bool // armAndCheck, bound once because binding allocates
+	armed   bool
+
+	mu      sync.Mutex // keeps wake from moving the deadline of any wait but its own
+	waiting bool
+}
+
+func newPoller(socket int) (*poller, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	// NewFile registers only non-blocking descriptors with the netpoller.
+	if err := unix.SetNonblock(epoll, true); err != nil {
+		unix.Close(epoll)
+		return nil, os.NewSyscallError("fcntl", err)
+	}
+	p := &poller{socket: socket, epoll: epoll, file: os.NewFile(uintptr(epoll), "epoll"), sleeper: sleeper{wake: newSignal()}}
+	p.isReady = p.armAndCheck
+	if err := p.register(); err != nil {
+		p.file.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *poller) register() (err error) {
+	// NewFile hides a failure to register, and this reveals it.
+	if err := p.file.SetReadDeadline(time.Time{}); err != nil {
+		return err
+	}
+	if p.raw, err = p.file.SyscallConn(); err != nil {
+		return err
+	}
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.epoll, unix.EPOLL_CTL_ADD, p.socket, &unix.EpollEvent{}))
+}
+
+// waitReadable returns when the socket is readable, on wake, or after d.
+func (p *poller) waitReadable(d time.Duration) {
+	if p.sleeper.wake.lower() || d <= 0 {
+		return
+	}
+	p.setDeadline(time.Now().Add(d))
+	p.setWaiting(true)
+	if !p.sleeper.wake.lower() {
+		p.park(unix.POLLIN)
+	}
+	p.setWaiting(false)
+}
+
+// waitWritable returns when the socket has room or after d. It leaves a wake pending.
+func (p *poller) waitWritable(d time.Duration) {
+	p.setDeadline(time.Now().Add(d))
+	p.park(unix.POLLOUT)
+}
+
+func (p *poller) setWaiting(waiting bool) {
+	p.mu.Lock()
+	p.waiting = waiting
+	p.mu.Unlock()
+}
+
+func (p *poller) wake() {
+	if len(p.sleeper.wake) > 0 {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.waiting {
+		p.waiting = false
+		p.setDeadline(time.Unix(1, 0))
+	} else {
+		p.sleeper.wake.raise()
+	}
+}
+
+func (p *poller) setDeadline(t time.Time) {
+	_ = p.file.SetReadDeadline(t) // fails only once closed, and then so does park
+}
+
+func (p *poller) park(events int16) {
+	p.events = events
+	_ = p.raw.Read(p.isReady) // the deadline or a closed file: both just end the wait
+	if p.armed {
+		p.watch(0)
+	}
+}
+
+// armAndCheck looks at the socket after arming, because epoll raises no new edge for
+// what was ready before.
+func (p *poller) armAndCheck(uintptr) bool {
+	if !p.armed {
+		p.watch(uint32(p.events)) // poll and epoll number these events alike
+	}
+	var noWait unix.Timespec
+	query := unix.PollFd{Fd: int32(p.socket), Events: p.events}
+	_, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&query)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
+	return errno == 0 && query.Revents != 0
+}
+
+func (p *poller) watch(events uint32) {
+	p.armed = events != 0
+	// Changing an entry of our own allocates nothing in the kernel, so it cannot fail.
+	_ = unix.EpollCtl(p.epoll, unix.EPOLL_CTL_MOD, p.socket, &unix.EpollEvent{Events: events})
+}

@@ -1,0 +1,105 @@
+// Package udpio gives an event loop UDP sockets that read and write in batches:
+// recvmmsg and sendmmsg on Linux, and a portable path over any net.PacketConn.
+package udpio
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+)
+
+const (
+	// MaxDatagram is the longest datagram that Read returns. Longer ones are dropped.
+	MaxDatagram = 1500
+	// BatchSize is the most datagrams that one system call moves.
+	BatchSize = 128
+
+	// sendPatience is how long a Write waits on a full send buffer. Beyond it, losing
+	// datagrams hurts less than stalling the loop.
+	sendPatience = 10 * time.Millisecond
+)
+
+var (
+	errNoAddress      = errors.New("udpio: datagram has no usable destination")
+	errSendBufferFull = errors.New("udpio: send buffer is full")
+)
+
+// A Datagram is a payload and the path that it came by or leaves by.
+type Datagram struct {
+	Data []byte
+	Path Path
+}
+
+// A Socket belongs to one goroutine. Only Wake and LocalAddr may be called from others.
+type Socket interface {
+	// Read returns up to a batch without blocking. The slices are writable, and valid
+	// until the next Read. An error means that the socket is dead.
+	Read() ([]Datagram, error)
+	// Write sends any number of datagrams and retains none. One that fails is counted
+	// as lost and the rest still go; err is the last failure. If the send buffer stays
+	// full for some milliseconds, all that remain are lost.
+	Write([]Datagram) (lost int, err error)
+	// Wait returns when the socket is readable or dead, on Wake, or after d.
+	Wait(d time.Duration)
+	// Pause returns on Wake or after d, whatever arrives.
+	Pause(d time.Duration)
+	// Wake ends the current Wait or Pause, or else the next one. It is safe after Close.
+	Wake()
+	LocalAddr() net.Addr
+	Close() error
+}
+
+// Options configure a socket. The zero value works.
+type Options struct {
+	Loops       int  // sockets that share the port; 0 means one
+	BufferBytes int  // size of each kernel buffer; 0 keeps the system's default
+	Batch       int  // most datagrams in a Read; 0 means BatchSize
+	Portable    bool // use the portable path even where there is a faster one
+}
+
+func (o Options) batch() int {
+	if o.Batch <= 0 {
+		return BatchSize
+	}
+	return min(o.Batch, BatchSize)
+}
+
+// Listen opens o.Loops sockets on one port, or a single one on the portable path.
+// An empty host and "::" take both IPv4 and IPv6; "0.0.0.0" takes IPv4 alone.
+//
+// Among several sockets, a datagram whose first byte is in 0x60-0x7f normally reaches
+// the one numbered by its second byte modulo o.Loops.
+func Listen(ctx context.Context, address string, o Options) ([]Socket, error) {
+	conn, err := bind(ctx, net.ListenConfig{}, address)
+	if err != nil {
+		return nil, err
+	}
+	if o.Portable {
+		return []Socket{Wrap(conn, o)}, nil
+	}
+	return platformSockets(ctx, conn, o)
+}
+
+func bind(ctx context.Context, config net.ListenConfig, address string) (*net.UDPConn, error) {
+	network := "udp"
+	// Package net would widen 0.0.0.0 to both families.
+	if literal, err := netip.ParseAddrPort(address); err == nil && literal.Addr().Is4() {
+		network = "udp4"
+	}
+	conn, err := config.ListenPacket(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UDPConn), nil
+}
+
+// ReceiveBuffer returns the size that the kernel granted, in the unit of
+// Options.BufferBytes, or 0 if it is unknown.
+func ReceiveBuffer(s Socket) int {
+	if sized, ok := s.(interface{ receiveBuffer() int }); ok {
+		return sized.receiveBuffer()
+	}
+	return 0
+}
