@@ -43,6 +43,7 @@ func (r *Reader) Reset(data []byte) {
 func (r *Reader) ResetBits(data []byte, n int) {
 	r.Reset(data)
 	if r.has(int64(n)) {
+		r.Reset(data[:(int64(n)+7)/8]) // take relies on this trimming
 		r.end = int64(n)
 	}
 }
@@ -97,15 +98,17 @@ func (r *Reader) has(n int64) bool {
 // other bits are arbitrary.
 //
 // It makes no call, which keeps it and the fixed-width methods within the
-// compiler's inlining budget.
+// compiler's inlining budget. The test on i is spelled so that the compiler can
+// drop the slice's own bounds checks.
 func (r *Reader) take(n int64) uint64 {
 	pos := r.pos
 	r.pos += n
+	if i := uint64(pos) >> 3; i+8 < uint64(len(r.data)) {
+		// No test of end is needed: it lies within data's last byte.
+		return binary.BigEndian.Uint64(r.data[i:i+8:i+8]) << (pos & 7)
+	}
 	if r.pos > r.end {
 		return 0
-	}
-	if pos < r.tailPos {
-		return binary.BigEndian.Uint64(r.data[pos>>3:]) << (pos & 7)
 	}
 	return r.tail << ((pos - r.tailPos) & 63)
 }
@@ -133,7 +136,11 @@ func (r *Reader) Align() {
 }
 
 // Bool reads one bit.
-func (r *Reader) Bool() bool { return int64(r.take(1)) < 0 }
+func (r *Reader) Bool() bool {
+	pos := r.pos
+	r.pos++
+	return pos < r.end && r.data[pos>>3]<<(pos&7) >= 0x80
+}
 
 // Uint8 reads 8 bits.
 func (r *Reader) Uint8() uint8 { return uint8(r.take(8) >> 56) }
@@ -158,8 +165,9 @@ func (r *Reader) Uint64() uint64 {
 	if r.pos > r.end {
 		return 0
 	}
-	if pos < r.tailPos {
-		return binary.BigEndian.Uint64(r.data[pos>>3:])<<(pos&7) | uint64(r.data[pos>>3+8])<<(pos&7)>>8
+	if i := uint64(pos) >> 3; i+9 <= uint64(len(r.data)) {
+		nine := r.data[i : i+9 : i+9]
+		return binary.BigEndian.Uint64(nine)<<(pos&7) | uint64(nine[8])<<(pos&7)>>8
 	}
 	return r.tail
 }

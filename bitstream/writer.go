@@ -63,15 +63,16 @@ func (w *Writer) fail(err error) {
 // put writes the top n bits of v, whose other bits must be zero.
 //
 // It makes no call and ignores w.err, which keeps it and the fixed-width
-// methods within the compiler's inlining budget.
+// methods within the compiler's inlining budget. It stores its state last, after
+// the branch, so that the next inlined put finds that state in registers.
 func (w *Writer) put(v uint64, n uint) {
-	w.pending |= v >> (w.used & 63)
-	w.used += n
-	if w.used >= 64 {
-		w.buf = binary.BigEndian.AppendUint64(w.buf, w.pending)
-		w.used -= 64
-		w.pending = v << (n - w.used)
+	used := w.used & 63
+	word := w.pending | v>>used
+	if used+n >= 64 {
+		w.buf = binary.BigEndian.AppendUint64(w.buf, word)
+		word = v << 1 << (63 - used)
 	}
+	w.pending, w.used = word, (used+n)&63
 }
 
 // Bits writes v in n bits, 0 to 64. It is [ErrRange] if v needs more.
