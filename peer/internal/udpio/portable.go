@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 )
@@ -55,7 +56,11 @@ func Wrap(pc net.PacketConn, o Options) Socket {
 }
 
 func (s *portableSocket) readUntilDead() error {
-	buffer := make([]byte, MaxDatagram+1) // the spare byte exposes truncation
+	size := MaxDatagram + 1 // the spare byte exposes truncation
+	if runtime.GOOS == "windows" {
+		size = 1 << 16 // there truncation is an error, and a flood of them would make us rest
+	}
+	buffer := make([]byte, size)
 	failures := 0
 	for {
 		n, path, err := s.transport.receive(buffer)
@@ -140,9 +145,10 @@ func (s *portableSocket) renewWriteDeadline() {
 }
 
 func (s *portableSocket) Wait(d time.Duration) {
-	if s.inbox.idle() {
-		s.sleeper.sleep(d, s.inbox.readable)
+	if !s.inbox.idle() {
+		d = 0
 	}
+	s.sleeper.sleep(d, s.inbox.readable)
 }
 
 func (s *portableSocket) Pause(d time.Duration) { s.sleeper.sleep(d, nil) }

@@ -7,13 +7,10 @@ type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
 
-// raise reports whether the signal was down.
-func (s signal) raise() bool {
+func (s signal) raise() {
 	select {
 	case s <- struct{}{}:
-		return true
 	default:
-		return false
 	}
 }
 
