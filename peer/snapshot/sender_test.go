@@ -104,6 +104,18 @@ func TestClientThatNeverAcksSeesEverything(t *testing.T) {
 	s.checkView()
 }
 
+func TestMoveThatNoAckReportsIsNotABaseline(t *testing.T) {
+	s := settled(t, Config{Budget: minBudget, Nearest: 800}, 800)
+	home := slices.Clone(s.entities)
+	// With moves this long, a round of turns outlasts the window.
+	s.entities, s.up.loss = scatter(s.rng, len(home), 1e5), 1
+	for range window + 5 {
+		s.tick()
+	}
+	s.entities, s.up.loss = home, 0
+	s.settle(300)
+}
+
 func TestNewClientLearnsOfTheNearestFirst(t *testing.T) {
 	s := newSession(t, 1, Config{Budget: minBudget})
 	s.entities = scatter(s.rng, 100, 100)
