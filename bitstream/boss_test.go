@@ -6,6 +6,8 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/icza/bitio"
+
 	"github.com/rakwire/rakwire/bitstream"
 )
 
@@ -100,14 +102,50 @@ func TestBossGolden(t *testing.T) {
 	}
 }
 
+// FuzzBoss checks that every way to read the message agrees on any input, and
+// that what is accepted is written back as the same bits.
+func FuzzBoss(f *testing.F) {
+	f.Add(unhex(f, "1b000000000001e240fd00"))
+	f.Add(unhex(f, "1b000000000001e240fda0400000205000002060000000"))
+	f.Add(unhex(f, "1b000000000001e240fda04000002050000020600000"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var direct, described, other boss
+		err := direct.read(bitstream.NewReader(data))
+		describedErr := described.serialize(bitstream.NewReader(data).Stream())
+		otherErr := other.readBitio(bitio.NewReader(bytes.NewReader(data)))
+		if (err == nil) != (describedErr == nil) || (err == nil) != (otherErr == nil) {
+			t.Fatalf("Reader: %v; Stream: %v; bitio: %v", err, describedErr, otherErr)
+		}
+		if err != nil {
+			return
+		}
+		id, _ := bitstream.MessageID(data)
+		if ms, _ := bitstream.Timestamp(data); id != idBoss || ms != direct.Time {
+			t.Errorf("header says ID %d at %d, the message %v", id, ms, direct)
+		}
+		for _, m := range []boss{direct, described, other} {
+			var w bitstream.Writer
+			m.write(&w)
+			if bitsOf(w.Bytes(), w.Len()) != bitsOf(data, w.Len()) {
+				t.Errorf("%x was written back as %x", data, w.Bytes())
+			}
+		}
+	})
+}
+
 func TestBossStaysOnTheStack(t *testing.T) {
 	exactFit := make([]byte, 23)
 	allocs := testing.AllocsPerRun(100, func() {
 		sent, got := boss{1, true, 4, 5, 6}, boss{}
 		var w bitstream.Writer
 		w.Reset(exactFit)
-		if sent.serialize(w.Stream()) != nil || got.serialize(bitstream.NewReader(w.Bytes()).Stream()) != nil || got != sent {
-			t.Fatal("the message did not survive")
+		if err := sent.serialize(w.Stream()); err != nil {
+			t.Fatal(err)
+		}
+		var r bitstream.Reader
+		r.Reset(w.Bytes())
+		if err := got.serialize(r.Stream()); err != nil || got != sent {
+			t.Fatal("the message did not survive:", err)
 		}
 	})
 	if allocs != 0 {

@@ -33,7 +33,7 @@ func readQuaternion[T Float](r *Reader) (q [4]T) {
 	wSquared := T(1)
 	for i := 1; i < len(q); i++ {
 		q[i] = T(float64(r.Uint16()) / math.MaxUint16)
-		wSquared -= T(q[i] * q[i])
+		wSquared -= T(q[i] * q[i]) //nolint:unconvert // prevents a fused multiply-add
 	}
 	q[0] = T(root(wSquared))
 	for i := range q {

@@ -33,7 +33,7 @@ func Vector[T Float](s *Stream, v *[3]T) {
 }
 
 func writeVector[T Float](w *Writer, v [3]T) {
-	squared := T(T(v[0]*v[0])+T(v[1]*v[1])) + T(v[2]*v[2])
+	squared := T(T(v[0]*v[0])+T(v[1]*v[1])) + T(v[2]*v[2]) //nolint:unconvert // prevents a fused multiply-add
 	length := T(math.Sqrt(float64(squared)))
 	// The reader sees only the rounded length, so that is what must decide
 	// whether a direction follows.
@@ -57,7 +57,7 @@ func readVector[T Float](r *Reader) (v [3]T) {
 	}
 	if length > negligibleLength {
 		for i := range v {
-			v[i] = T(T(r.unitFloat()) * T(length))
+			v[i] = T(r.unitFloat()) * T(length)
 		}
 	}
 	return v
