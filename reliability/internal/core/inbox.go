@@ -1,0 +1,164 @@
+package core
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rakwire/rakwire/reliability/internal/seq"
+)
+
+// A fault is input that no sound peer sends, and the cause to end the connection with.
+type fault struct {
+	cause  Cause
+	detail string
+}
+
+func violation(format string, args ...any) *fault {
+	return &fault{Violation, fmt.Sprintf(format, args...)}
+}
+
+// inbox joins fragments and puts each channel in order. The wire has already
+// removed duplicates of reliable parts.
+type inbox struct {
+	channels []inChannel
+	splits   map[uint16]*split
+	bytes    int // in unfinished and held messages
+	maxBytes int
+
+	receiver Receiver
+	stats    *Stats
+}
+
+// An inChannel follows RakNet's rule: a sequenced message carries the index of
+// the next ordered one, and is delivered only just before that.
+type inChannel struct {
+	held            map[uint32][]Part // by order index
+	order, sequence uint32
+	id              uint8
+}
+
+func (in *inbox) accept(p *Part) *fault {
+	if p.Count == 0 {
+		return in.arrange(*p, false)
+	}
+	whole, done, f := in.join(p)
+	if f != nil || !done {
+		return f
+	}
+	return in.arrange(whole, true)
+}
+
+// arrange delivers, holds or drops a whole message. owned says that its data need not be copied.
+func (in *inbox) arrange(p Part, owned bool) *fault {
+	if p.Compressed {
+		data, err := expand(p.Data)
+		if err != nil {
+			return violation("a compressed message is broken: %v", err)
+		}
+		p.Data, owned = data, true
+	}
+	if !HasChannel(p.Mode) {
+		in.deliver(&p)
+		return nil
+	}
+	c := in.channel(p.Channel)
+	switch ahead := seq.Diff24(p.Order, c.order); {
+	case ahead < 0:
+	case ahead > 0:
+		return in.hold(c, p, owned)
+	case IsSequenced(p.Mode):
+		in.deliverSequenced(c, &p)
+	default:
+		in.deliver(&p)
+		in.advance(c)
+	}
+	return nil
+}
+
+func (in *inbox) channel(id uint8) *inChannel {
+	for i := range in.channels {
+		if in.channels[i].id == id {
+			return &in.channels[i]
+		}
+	}
+	in.channels = append(in.channels, inChannel{id: id})
+	return &in.channels[len(in.channels)-1]
+}
+
+func (in *inbox) hold(c *inChannel, p Part, owned bool) *fault {
+	if !IsReliable(p.Mode) && in.bytes > in.maxBytes/4 {
+		return nil // the room is kept for messages that may not be dropped
+	}
+	if f := in.charge(len(p.Data)); f != nil {
+		return f
+	}
+	if !owned {
+		p.Data = bytes.Clone(p.Data)
+	}
+	if c.held == nil {
+		c.held = make(map[uint32][]Part)
+	}
+	c.held[p.Order] = append(c.held[p.Order], p)
+	return nil
+}
+
+// advance steps past a delivered ordered message and releases what waited for it.
+func (in *inbox) advance(c *inChannel) {
+	for found := true; found; {
+		c.order, c.sequence = (c.order+1)&seq.Mask24, 0
+		if c.held == nil {
+			return
+		}
+		parts := c.held[c.order]
+		delete(c.held, c.order)
+		if len(c.held) == 0 {
+			c.held = nil
+		}
+		slices.SortStableFunc(parts, func(a, b Part) int { return cmp.Compare(turn(&a), turn(&b)) })
+		found = false
+		for i := range parts {
+			p := &parts[i]
+			in.bytes -= len(p.Data) + messageOverhead
+			if IsSequenced(p.Mode) {
+				in.deliverSequenced(c, p)
+			} else if !found {
+				in.deliver(p)
+				found = true
+			}
+		}
+	}
+}
+
+// turn ranks the messages of one order index: the sequenced ones, then the ordered one.
+func turn(p *Part) uint32 {
+	if IsSequenced(p.Mode) {
+		return p.Sequence
+	}
+	return seq.Mask24 + 1
+}
+
+func (in *inbox) deliverSequenced(c *inChannel, p *Part) {
+	if seq.Diff24(p.Sequence, c.sequence) >= 0 {
+		c.sequence = (p.Sequence + 1) & seq.Mask24
+		in.deliver(p)
+	}
+}
+
+func (in *inbox) deliver(p *Part) {
+	m := Message{Data: p.Data, Mode: p.Mode, Channel: p.Channel}
+	if p.SpareBits != 0 {
+		m.Bits = 8*len(p.Data) - int(p.SpareBits)
+	}
+	in.stats.MessagesReceived++
+	in.receiver.Deliver(m)
+}
+
+func (in *inbox) charge(size int) *fault {
+	in.bytes += size + messageOverhead
+	if in.bytes > in.maxBytes {
+		return &fault{Overflow, fmt.Sprintf("over %d bytes of unfinished and out-of-order messages", in.maxBytes)}
+	}
+	return nil
+}

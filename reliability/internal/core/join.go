@@ -1,0 +1,100 @@
+package core
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/rakwire/rakwire/reliability/internal/seq"
+)
+
+const (
+	// MaxFragments is enough for the largest message over the smallest datagrams.
+	MaxFragments = 1 << 16
+	// MaxOpenSplits allows one unfinished message for every unit in flight, and one for every lane.
+	MaxOpenSplits = seq.Span + laneCount
+)
+
+// A split is a message being joined. It grows with what arrives, never with what is announced.
+type split struct {
+	whole   Part // Data holds the fragments below next
+	next    uint32
+	early   map[uint32][]byte
+	size    int
+	charged int
+}
+
+// join files a fragment by its index and returns the message once it is complete.
+func (in *inbox) join(p *Part) (whole Part, done bool, f *fault) {
+	s, f := in.splitOf(p)
+	if f != nil {
+		return Part{}, false, f
+	}
+	if _, repeated := s.early[p.Index]; repeated || p.Index < s.next {
+		return Part{}, false, nil
+	}
+	if s.size += len(p.Data); s.size > MaxMessageSize {
+		return Part{}, false, violation("a message of over %d bytes", MaxMessageSize)
+	}
+	if f := in.charge(len(p.Data)); f != nil {
+		return Part{}, false, f
+	}
+	s.charged += len(p.Data) + messageOverhead
+	if p.Index == p.Count-1 {
+		s.whole.SpareBits = p.SpareBits
+	}
+	s.add(p)
+	if s.next < p.Count {
+		return Part{}, false, nil
+	}
+	delete(in.splits, p.SplitID)
+	in.bytes -= s.charged
+	return s.whole, true, nil
+}
+
+func (in *inbox) splitOf(p *Part) (*split, *fault) {
+	if p.Count > MaxFragments || p.Index >= p.Count {
+		return nil, violation("fragment %d of %d", p.Index, p.Count)
+	}
+	if s := in.splits[p.SplitID]; s != nil {
+		if s.whole.Count != p.Count {
+			return nil, violation("one message in both %d and %d fragments", s.whole.Count, p.Count)
+		}
+		return s, nil
+	}
+	if len(in.splits) >= MaxOpenSplits {
+		return nil, &fault{Overflow, fmt.Sprintf("over %d unfinished messages", MaxOpenSplits)}
+	}
+	if in.splits == nil {
+		in.splits = make(map[uint16]*split)
+	}
+	s := &split{whole: *p}
+	s.whole.Data = nil
+	in.splits[p.SplitID] = s
+	return s, nil
+}
+
+func (s *split) add(p *Part) {
+	if p.Index > s.next {
+		if s.early == nil {
+			s.early = make(map[uint32][]byte)
+		}
+		s.early[p.Index] = bytes.Clone(p.Data)
+		return
+	}
+	for data, more := p.Data, true; more; {
+		s.extend(data)
+		delete(s.early, s.next)
+		s.next++
+		data, more = s.early[s.next]
+	}
+}
+
+// extend doubles the buffer, up to the size that equal fragments would come to.
+// append grows a large slice by a quarter, and so copies it five times over.
+func (s *split) extend(data []byte) {
+	if joined := s.whole.Data; len(joined)+len(data) > cap(joined) {
+		room := min(max(len(joined), 3*len(data)), int(s.whole.Count-s.next-1)*len(data))
+		s.whole.Data = append(make([]byte, 0, len(joined)+len(data)+room), joined...)
+	}
+	s.whole.Data = append(s.whole.Data, data...)
+}

@@ -1,0 +1,145 @@
+package core
+
+import (
+	"sync"
+	"time"
+)
+
+// A queued is a message waiting in a lane.
+type queued struct {
+	prev, next *queued
+	data       []byte // what has not left yet
+	buffer     []byte // reused storage for data that is not shared
+	at         time.Duration
+	receipt    uint64
+	cost       int
+	key        uint32
+	mode       Mode
+	rank       uint8
+	spareBits  uint8
+	compressed bool
+}
+
+// largestReused keeps the pool from pinning the buffers of large messages.
+const largestReused = 2048
+
+var queuedPool = sync.Pool{New: func() any { return new(queued) }}
+
+func (q *queued) store(data []byte, shared bool) {
+	if shared {
+		q.data = data
+		return
+	}
+	q.buffer = append(q.buffer[:0], data...)
+	q.data = q.buffer
+}
+
+func (q *queued) release() {
+	buffer := q.buffer
+	if cap(buffer) > largestReused {
+		buffer = nil
+	}
+	*q = queued{buffer: buffer}
+	queuedPool.Put(q)
+}
+
+// A lane is a queue whose messages leave in order. Each channel is one, so a
+// receiver never holds more of it than is in flight.
+type lane struct {
+	head, tail *queued
+	waiting    [priorities]int32
+	lastServed uint64
+
+	// The usual single key needs no map.
+	keyed     *queued
+	moreKeyed map[uint32]*queued
+
+	order, sequence uint32
+
+	// The head's progress, if it is being split.
+	count, index uint32
+	splitID      uint16
+	parked       bool
+	parkedFor    uint64
+
+	id uint8
+}
+
+const (
+	unreliableLanes = Channels + iota*priorities
+	reliableLanes
+	splitLanes // a long transfer must not hold up the small messages of its priority
+	laneCount
+)
+
+func laneID(mode Mode, channel, rank uint8, split bool) uint8 {
+	switch {
+	case HasChannel(mode):
+		return channel
+	case split:
+		return splitLanes + rank
+	case IsReliable(mode):
+		return reliableLanes + rank
+	}
+	return unreliableLanes + rank
+}
+
+// rank is that of the most urgent message, which those ahead of it must not slow down.
+func (l *lane) rank() uint8 {
+	rank := uint8(0)
+	for l.waiting[rank] == 0 {
+		rank++
+	}
+	return rank
+}
+
+func (l *lane) push(q *queued) {
+	q.prev = l.tail
+	if l.tail == nil {
+		l.head = q
+	} else {
+		l.tail.next = q
+	}
+	l.tail = q
+	l.waiting[q.rank]++
+	switch {
+	case q.key == 0:
+	case l.keyed == nil:
+		l.keyed = q
+	case l.moreKeyed == nil:
+		l.moreKeyed = map[uint32]*queued{q.key: q}
+	default:
+		l.moreKeyed[q.key] = q
+	}
+}
+
+func (l *lane) remove(q *queued) {
+	if q.prev == nil {
+		l.head = q.next
+	} else {
+		q.prev.next = q.next
+	}
+	if q.next == nil {
+		l.tail = q.prev
+	} else {
+		q.next.prev = q.prev
+	}
+	l.waiting[q.rank]--
+	l.forgetKey(q)
+}
+
+func (l *lane) withKey(key uint32) *queued {
+	if l.keyed != nil && l.keyed.key == key {
+		return l.keyed
+	}
+	return l.moreKeyed[key]
+}
+
+func (l *lane) forgetKey(q *queued) {
+	if l.keyed == q {
+		l.keyed = nil
+	} else if q.key != 0 {
+		delete(l.moreKeyed, q.key)
+	}
+	q.key = 0
+}

@@ -1,0 +1,77 @@
+package core
+
+import "time"
+
+const (
+	// pingsRemembered lets a pong count although a retry has overtaken its ping.
+	pingsRemembered = 4
+	clockSamples    = 5
+	// clockSlack allows for clocks that count whole milliseconds.
+	clockSlack = 2 * time.Millisecond
+)
+
+type clockSample struct{ rtt, offset time.Duration }
+
+// Liveness schedules numbered pings, notices silence, and learns the other end's clock.
+type Liveness struct {
+	interval, timeout time.Duration
+	lastHeard         time.Duration
+	nextPing          time.Duration
+
+	sentAt         [pingsRemembered]time.Duration
+	sent, answered uint64 // the newest ping of each kind, counting from 1
+
+	samples []clockSample // oldest first
+	offset  time.Duration
+}
+
+// Heard notes a sign of life.
+func (l *Liveness) Heard(now time.Duration) { l.lastHeard = now }
+
+// PingAt is when the next ping is due.
+func (l *Liveness) PingAt() time.Duration { return l.nextPing }
+
+// Ping records a ping and returns its number. If no pong comes, the next is due
+// after retry or so: on a lossy path a few pings per timeout could all vanish.
+func (l *Liveness) Ping(now, retry time.Duration) uint64 {
+	l.sent++
+	l.sentAt[l.sent%pingsRemembered] = now
+	unanswered := time.Duration(l.sent - l.answered)
+	l.nextPing = now + min(l.interval, max(retry, min(unanswered*retry, l.interval/5)))
+	return l.sent
+}
+
+// Pong takes the answer to the ping that matches, written when the other end's
+// clock read remote. It reports false for a stale one: repeated, overtaken or unknown.
+func (l *Liveness) Pong(now, remote time.Duration, matches func(number uint64, sentAt time.Duration) bool) bool {
+	for n := l.sent; n > l.answered && n+pingsRemembered > l.sent; n-- {
+		if sentAt := l.sentAt[n%pingsRemembered]; matches(n, sentAt) {
+			l.answered, l.nextPing = n, sentAt+l.interval
+			l.Sync(now, remote, now-sentAt)
+			return true
+		}
+	}
+	return false
+}
+
+// Sync takes a reading of the other end's clock that arrived at now, in an exchange that took rtt.
+func (l *Liveness) Sync(now, remote, rtt time.Duration) {
+	fresh := clockSample{rtt, remote - (now - rtt/2)}
+	kept := l.samples[:0]
+	for _, s := range l.samples[max(0, len(l.samples)-clockSamples+1):] {
+		// Each sample is right to within half its round trip. If two cannot both be, a clock has jumped.
+		if (s.offset - fresh.offset).Abs() <= (s.rtt+fresh.rtt)/2+clockSlack {
+			kept = append(kept, s)
+		}
+	}
+	best := fresh
+	for _, s := range kept {
+		if s.rtt < best.rtt {
+			best = s
+		}
+	}
+	kept = append(kept, fresh)
+	l.samples, l.offset = kept, best.offset
+}
+
+func (l *Liveness) silentAt() time.Duration { return l.lastHeard + l.timeout }

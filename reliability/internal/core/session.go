@@ -1,0 +1,250 @@
+package core
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/pace"
+	"github.com/rakwire/rakwire/reliability/internal/seq"
+)
+
+// Defaults of a Config.
+const (
+	DefaultMaxDatagram     = 1200
+	DefaultMaxQueueBytes   = 32 << 20
+	DefaultMaxReceiveBytes = 80 << 20
+	DefaultPingInterval    = 5 * time.Second
+	DefaultCloseTimeout    = 3 * time.Second
+)
+
+// stallUnits is how many units may await a peer that has stopped acknowledging.
+// Beyond it messages stay queued, where they are cheap and can be replaced.
+const stallUnits = 32
+
+// Config is what every link needs. A zero limit or duration means its default.
+type Config struct {
+	Receiver Receiver
+	// Now is the clock's reading as the link is made.
+	Now time.Duration
+	// RTT is the handshake's round trip, and RemoteClock the other end's clock as
+	// read half of that before Now. Both are 0 if unknown.
+	RTT, RemoteClock time.Duration
+	// MaxDatagram is the largest UDP payload to send.
+	MaxDatagram int
+	// MaxQueueBytes bounds the messages waiting to be sent.
+	MaxQueueBytes int
+	// MaxReceiveBytes bounds unfinished and out-of-order incoming messages.
+	MaxReceiveBytes int
+	PingInterval    time.Duration
+	// Timeout is the silence that ends the link; four ping intervals by default.
+	Timeout time.Duration
+	// CloseTimeout is how long a closing link waits without progress.
+	CloseTimeout time.Duration
+}
+
+type awaitedReceipt struct{ unit, id uint64 }
+
+// A Session is the state that a wire's link embeds. It must not be copied after Init.
+type Session struct {
+	state    State
+	Outbox   Outbox
+	Flight   Flight
+	Pace     pace.Controller
+	Live     Liveness
+	Loss     LossMeter
+	Counters Stats
+
+	nextUnit   uint64
+	ackedUnits seq.Window
+	progressAt time.Duration
+	receipts   seq.Ring[awaitedReceipt]
+
+	inbox        inbox
+	receiver     Receiver
+	ending       Ending
+	closeTimeout time.Duration
+}
+
+// Init readies a Session that is Opening. partSize is the most data that the wire fits in one Part.
+func (s *Session) Init(c *Config, partSize int) {
+	s.receiver = c.Receiver
+	s.closeTimeout = cmp.Or(c.CloseTimeout, DefaultCloseTimeout)
+	s.progressAt = c.Now
+	s.Pace.Init(c.Now, cmp.Or(c.MaxDatagram, DefaultMaxDatagram), c.RTT)
+	s.Outbox = Outbox{maxBytes: cmp.Or(c.MaxQueueBytes, DefaultMaxQueueBytes), partSize: partSize, receiver: c.Receiver, stats: &s.Counters}
+	s.inbox = inbox{maxBytes: cmp.Or(c.MaxReceiveBytes, DefaultMaxReceiveBytes), receiver: c.Receiver, stats: &s.Counters}
+	s.Flight = Flight{pace: &s.Pace, receiver: c.Receiver, stats: &s.Counters}
+	interval := cmp.Or(c.PingInterval, DefaultPingInterval)
+	s.Live = Liveness{interval: interval, timeout: cmp.Or(c.Timeout, 4*interval), lastHeard: c.Now, nextPing: c.Now}
+	if c.RemoteClock != 0 {
+		s.Live.Sync(c.Now, c.RemoteClock, c.RTT)
+	}
+}
+
+// Establish moves an Opening session to Open.
+func (s *Session) Establish() {
+	if s.state == Opening {
+		s.state = Open
+		s.receiver.Opened()
+	}
+}
+
+// State returns the session's stage.
+func (s *Session) State() State { return s.state }
+
+// Ending says how the session ended, or is going to.
+func (s *Session) Ending() Ending { return s.ending }
+
+// ClockOffset is the other end's clock minus ours.
+func (s *Session) ClockOffset() time.Duration { return s.Live.offset }
+
+// Stats returns the counters and the present estimates.
+func (s *Session) Stats() Stats {
+	stats := s.Counters
+	stats.RTT, stats.Jitter, stats.Loss, stats.QueuedBytes = s.Pace.RTT(), s.Pace.Jitter(), s.Loss.Share(), s.Outbox.bytes
+	return stats
+}
+
+// Send queues m, or returns why not and changes nothing.
+func (s *Session) Send(now time.Duration, m Message) error {
+	if s.state > Open {
+		return ErrClosed
+	}
+	return s.Outbox.push(now, &m)
+}
+
+// Refusing reports whether incoming messages must be left unacknowledged for now.
+func (s *Session) Refusing() bool { return s.receiver.Full() }
+
+// Accept takes an incoming part. A reliable one must be passed only once. It
+// reports false if the session has ended, as it does on a part past a limit.
+func (s *Session) Accept(p *Part) bool {
+	if s.state == Ended {
+		return false
+	}
+	if f := s.inbox.accept(p); f != nil {
+		s.End(Ending{Cause: f.cause, Reason: f.detail})
+	}
+	return s.state != Ended
+}
+
+// NextUnit is the number of the reliable unit being built.
+func (s *Session) NextUnit() uint64 { return s.nextUnit }
+
+// FirstUnacked is the lowest unit not yet acknowledged.
+func (s *Session) FirstUnacked() uint64 { return s.ackedUnits.Next() }
+
+// StartUnitsAt sets the first unit's number.
+func (s *Session) StartUnitsAt(unit uint64) {
+	s.nextUnit = unit
+	s.ackedUnits.StartAt(unit)
+}
+
+// MayAddUnit reports whether a new unit may leave, on a wire that allows window of them at once.
+func (s *Session) MayAddUnit(now time.Duration, window int) bool {
+	out := s.nextUnit - s.ackedUnits.Next()
+	return out < uint64(window) && (out < stallUnits || now-s.progressAt < 2*s.Flight.Timeout())
+}
+
+// Take removes p, which Outbox.Peek returned, as part of the unit or datagram being built.
+func (s *Session) Take(p *Part) {
+	switch receipt := s.Outbox.take(s.nextUnit); {
+	case receipt == 0:
+	case IsReliable(p.Mode):
+		s.receipts.Push(awaitedReceipt{s.nextUnit, receipt})
+	default:
+		s.Flight.Carry(Cargo{Unit: receipt, receipt: true})
+	}
+}
+
+// FinishUnit completes the unit being built.
+func (s *Session) FinishUnit(now time.Duration) {
+	if s.nextUnit == s.ackedUnits.Next() {
+		s.progressAt = now
+	}
+	s.nextUnit++
+}
+
+// UnitAcked reports whether a unit has been acknowledged.
+func (s *Session) UnitAcked(unit uint64) bool { return s.ackedUnits.Has(unit) }
+
+// AckUnit records the arrival of a unit, and reports whether that is news.
+func (s *Session) AckUnit(now time.Duration, unit uint64) bool {
+	if !s.ackedUnits.Add(unit) {
+		return false
+	}
+	s.progressAt = now
+	s.Outbox.acked(unit)
+	// A receipt waits for all earlier units too. Until then the message may be held, not delivered.
+	for s.receipts.Len() > 0 && s.receipts.Front().unit < s.ackedUnits.Next() {
+		s.receiver.Receipt(s.receipts.Pop().id, true)
+	}
+	return true
+}
+
+// Close stops further sends. The wire tells the other side once Drained.
+func (s *Session) Close(now time.Duration, reason string) {
+	switch s.state {
+	case Opening:
+		s.End(Ending{Reason: reason})
+	case Open:
+		s.state, s.ending, s.progressAt = Closing, Ending{Reason: clip(reason)}, now
+	}
+}
+
+// Drained reports whether everything sent reliably has been acknowledged and nothing is queued.
+func (s *Session) Drained() bool { return s.Outbox.Empty() && s.nextUnit == s.ackedUnits.Next() }
+
+// Abort ends the session without waiting for anything.
+func (s *Session) Abort(cause Cause, reason string) { s.End(Ending{Cause: cause, Reason: reason}) }
+
+// End ends the session at once, and reports every open receipt as not delivered.
+func (s *Session) End(e Ending) {
+	if s.state == Ended {
+		return
+	}
+	e.Reason = clip(e.Reason)
+	s.state, s.ending = Ended, e
+	lost := s.Counters.DatagramsLost
+	s.Flight.GiveUp(s.progressAt, 0, s.Flight.Next(), nil)
+	s.Counters.DatagramsLost = lost // these were cut short, not lost
+	for s.receipts.Len() > 0 {
+		s.receiver.Receipt(s.receipts.Pop().id, false)
+	}
+	s.Outbox.discardAll()
+	s.inbox.channels, s.inbox.splits = nil, nil
+}
+
+// CheckTimeouts ends a session whose peer is silent, or whose close is going nowhere.
+func (s *Session) CheckTimeouts(now time.Duration) {
+	switch {
+	case now < s.TimeoutAt():
+	case s.state == Closing && s.Drained():
+		s.End(s.ending)
+	case s.state == Closing:
+		s.End(Ending{Cause: Aborted, Reason: s.ending.Reason})
+	default:
+		s.End(Ending{Cause: Timeout, Reason: "nothing heard for " + s.Live.timeout.String()})
+	}
+}
+
+// TimeoutAt is when CheckTimeouts will end the session, unless something arrives.
+func (s *Session) TimeoutAt() time.Duration {
+	if s.state == Closing {
+		return min(s.Live.silentAt(), s.progressAt+s.closeTimeout)
+	}
+	return s.Live.silentAt()
+}
+
+func clip(reason string) string {
+	if len(reason) <= MaxReason {
+		return reason
+	}
+	return strings.ToValidUTF8(reason[:MaxReason], "")
+}
+
+// Sealed is satisfied only by embedding a Session, which lets the public Link interface grow.
+type Sealed interface{ sealed() }
+
+func (s *Session) sealed() {}

@@ -1,0 +1,150 @@
+package kcpwire
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/pace"
+	"github.com/rakwire/rakwire/reliability/internal/seq"
+)
+
+const (
+	// ackRepeats is how many acknowledgements mention each datagram, so that losing one costs no resend.
+	ackRepeats = 4
+	maxAckGaps = 40
+	// untimed, as the delay, says that the newest datagram was repaired and gives no round trip.
+	untimed = 255
+	// lossUnit is the step in which loss is reported.
+	lossUnit = 0.002
+)
+
+// An ackFrame lists datagram numbers as runs, from the newest down.
+type ackFrame struct {
+	newest uint16
+	delay  byte
+	loss   float64
+	// runs holds varints: a run's length, then pairs of a gap's and a run's, each less one.
+	runs []byte
+}
+
+func (a *ackFrame) read(c *cursor, kind byte) {
+	a.newest, a.delay = uint16(c.uint(2)), c.byte()
+	if kind == frameAckWithLoss {
+		a.loss = float64(c.byte()) * lossUnit
+	}
+	gaps := int(c.byte())
+	from := c.rest
+	for range 1 + 2*gaps {
+		c.varint()
+	}
+	a.runs = from[:len(from)-len(c.rest)]
+}
+
+// arrivals is the replay window, and the source of acknowledgements.
+type arrivals struct {
+	end uint64 // 1 + the highest number authenticated
+
+	dueAt        time.Duration
+	unackedBytes int
+	newest       uint64 // of those that want an acknowledgement
+	newestAt     time.Duration
+	newestTimed  bool
+	// floors holds the lowest number that the next acknowledgement, and each of the last ones, is the first to mention.
+	floors [ackRepeats]uint64
+
+	taken seq.Bits
+}
+
+func newArrivals() arrivals {
+	a := arrivals{dueAt: pace.Never}
+	for i := range a.floors {
+		a.floors[i] = math.MaxUint64
+	}
+	return a
+}
+
+func (a *arrivals) floor() uint64 { return a.end - min(a.end, seq.Span) }
+
+// expand looks back only as far as the window, which leaves 64,512 numbers for a gap ahead.
+func (a *arrivals) expand(low uint16) uint64 { return seq.Above(uint32(low), 16, a.floor()) }
+
+// isNew reports whether a datagram may still be taken.
+func (a *arrivals) isNew(number uint64) bool {
+	return number >= a.end || number >= a.floor() && !a.taken.Has(number)
+}
+
+// slide makes room for a number that has been authenticated.
+func (a *arrivals) slide(number uint64) {
+	for n := max(a.end, number-min(number, seq.Span-1)); n <= number; n++ {
+		a.taken.Clear(n)
+	}
+	a.end = max(a.end, number+1)
+}
+
+// anyMissing reports a hole from first up to end.
+func (a *arrivals) anyMissing(first, end uint64) bool {
+	for n := max(first, a.floor()); n < end; n++ {
+		if !a.taken.Has(n) {
+			return true
+		}
+	}
+	return false
+}
+
+// owe schedules the acknowledgement of a datagram that was taken.
+func (a *arrivals) owe(now time.Duration, number uint64, size int, timed bool) {
+	a.dueAt = min(a.dueAt, now+core.AckDelay)
+	a.unackedBytes += size
+	a.floors[0] = min(a.floors[0], number)
+	if number >= a.newest {
+		a.newest, a.newestAt, a.newestTimed = number, now, timed
+	}
+}
+
+func (a *arrivals) owing() bool { return a.dueAt != pace.Never }
+
+// appendAck appends an acknowledgement, if that keeps dst within limit bytes.
+func (a *arrivals) appendAck(dst []byte, limit int, now time.Duration, loss float64) []byte {
+	start := len(dst)
+	delay := byte(untimed)
+	if held := (now - a.newestAt).Milliseconds(); a.newestTimed && held < untimed {
+		delay = byte(max(held, 0))
+	}
+	dst = append(appendUint16(append(dst, frameAck), a.newest), delay)
+	if steps := math.Round(loss / lossUnit); steps > 0 {
+		dst[start] = frameAckWithLoss
+		dst = append(dst, byte(min(steps, math.MaxUint8)))
+	}
+	dst = a.appendRuns(dst)
+	if len(dst) > limit {
+		return dst[:start]
+	}
+	a.dueAt, a.unackedBytes = pace.Never, 0
+	copy(a.floors[1:], a.floors[:])
+	a.floors[0] = math.MaxUint64
+	return dst
+}
+
+func (a *arrivals) appendRuns(dst []byte) []byte {
+	floor := max(slices.Min(a.floors[:]), a.floor())
+	n := a.newest // the lowest number described so far
+	stretch := func(taken bool) (length int) {
+		for ; n > floor && a.taken.Has(n-1) == taken; n-- {
+			length++
+		}
+		return length
+	}
+	gapsAt := len(dst)
+	dst = appendVarint(append(dst, 0), stretch(true))
+	for dst[gapsAt] < maxAckGaps {
+		gap, run := stretch(false), stretch(true)
+		if run == 0 {
+			break
+		}
+		dst = appendVarint(appendVarint(dst, gap-1), run-1)
+		dst[gapsAt]++
+	}
+	return dst
+}

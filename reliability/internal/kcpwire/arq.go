@@ -1,0 +1,164 @@
+package kcpwire
+
+import (
+	"encoding/binary"
+	"time"
+
+	kcp "github.com/xtaci/kcp-go/v5"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/pace"
+	"github.com/rakwire/rakwire/reliability/internal/seq"
+)
+
+const (
+	// segmentWindow is how many segments may be unacknowledged.
+	segmentWindow = seq.Span
+	// maxSegment is what kcp-go takes without splitting at its default MTU, which is
+	// never changed: it panics above 1,496 and does not re-cut segments below.
+	maxSegment = kcp.IKCP_MTU_DEF - kcp.IKCP_OVERHEAD
+	// resendMargin, in ms, is the least that the timeout exceeds the round trip by. It covers delayed acks.
+	resendMargin = 50
+	// keptBuffer is the largest buffer worth keeping after a burst.
+	keptBuffer = 4096
+)
+
+// arq drives one kcp.KCP, which keeps the segments and decides when to resend them.
+//
+// Only its sending half is used. Its receiving half would hold a segment back
+// behind a lost one of another channel, at three allocations each. So nothing
+// from the network reaches Input: acknowledged datagrams are put to it as ACK
+// segments written here.
+type arq struct {
+	core    *kcp.KCP
+	pollAt  time.Duration
+	next    uint64 // the number that kcp-go gives the next segment
+	stamp   uint32 // kcp-go's timestamp on the newest segment
+	origin  uint64 // the number that kcp-go calls 0
+	acked   []core.Cargo
+	input   []byte
+	resends []byte // raw segments that wait for the pacer, after the first resent bytes
+	resent  int
+	waiting seq.Bits
+}
+
+type segmentHeader struct {
+	command       byte
+	stamp, number uint32
+	size          int
+}
+
+func readSegmentHeader(raw []byte) segmentHeader {
+	le := binary.LittleEndian
+	return segmentHeader{command: raw[4], stamp: le.Uint32(raw[8:]), number: le.Uint32(raw[12:]), size: int(le.Uint32(raw[20:]))}
+}
+
+func appendControlSegment(dst []byte, command byte, stamp, number, una uint32) []byte {
+	le := binary.LittleEndian
+	dst = le.AppendUint16(append(dst, 0, 0, 0, 0, command, 0), segmentWindow)
+	return le.AppendUint32(le.AppendUint32(le.AppendUint32(le.AppendUint32(dst, stamp), number), una), 0)
+}
+
+func (a *arq) init() {
+	a.core, a.pollAt = kcp.NewKCP(0, a.output), pace.Never
+	// kcp-go's own congestion window falls to one segment at every timeout; package pace replaces it.
+	a.core.NoDelay(1, resendMargin, 2, 1)
+	a.core.WndSize(segmentWindow, 0)
+	// It assumes a window of 32 at the other end until told otherwise.
+	a.input = appendControlSegment(a.input, kcp.IKCP_CMD_WINS, 0, 0, 0)
+	a.core.Input(a.input, kcp.IKCP_PACKET_REGULAR, false)
+}
+
+// output is called inside flush and Input, with a buffer that kcp-go reuses.
+func (a *arq) output(buffer []byte, size int) {
+	for raw := buffer[:size]; len(raw) > 0; {
+		h := readSegmentHeader(raw)
+		switch number := a.widen(h.number); {
+		case h.command != kcp.IKCP_CMD_PUSH:
+		case number == a.next:
+			a.stamp = h.stamp
+		case !a.waiting.Has(number):
+			a.waiting.Set(number)
+			a.resends = append(a.resends, raw[:kcp.IKCP_OVERHEAD+h.size]...)
+		}
+		raw = raw[kcp.IKCP_OVERHEAD+h.size:]
+	}
+}
+
+func (a *arq) widen(number uint32) uint64 { return a.origin + seq.Nearest(number, 32, a.next-a.origin) }
+
+// send hands over a new segment of 1 to maxSegment bytes, which the caller
+// transmits at once, and for which the window has room.
+func (a *arq) send(now time.Duration, segment []byte) core.Cargo {
+	a.core.Send(segment)
+	a.flush(now)
+	a.next++
+	return core.Cargo{Unit: a.next - 1, Stamp: a.stamp}
+}
+
+// poll runs the resend timers. Check is no guide to them: it keeps saying "now"
+// while an acknowledged segment waits behind a hole.
+func (a *arq) poll(now time.Duration) {
+	if now >= a.pollAt {
+		a.flush(now)
+	}
+}
+
+func (a *arq) flush(now time.Duration) {
+	a.pollAt = now + time.Duration(flush(a.core, kcp.IKCP_FLUSH_FULL))*time.Millisecond
+}
+
+// confirm tells kcp-go of the segments in a.acked. All below firstUnacked have
+// arrived. timed says that the newest of them may serve as a round-trip sample.
+func (a *arq) confirm(firstUnacked uint64, timed bool) {
+	if len(a.acked) == 0 {
+		return
+	}
+	una, newest := uint32(firstUnacked-a.origin), 0
+	for i, c := range a.acked {
+		if int32(c.Stamp-a.acked[newest].Stamp) > 0 {
+			newest = i
+		}
+	}
+	last := len(a.acked) - 1 // Input takes its sample from the last ACK
+	a.acked[newest], a.acked[last] = a.acked[last], a.acked[newest]
+	a.input = a.input[:0]
+	for i, c := range a.acked {
+		if c.Unit >= firstUnacked || i == last {
+			a.input = appendControlSegment(a.input, kcp.IKCP_CMD_ACK, c.Stamp, uint32(c.Unit-a.origin), una)
+		}
+	}
+	kind := kcp.IKCP_PACKET_FEC
+	if timed {
+		kind = kcp.IKCP_PACKET_REGULAR
+	}
+	a.core.Input(a.input, kind, false)
+	if a.core.WaitSnd() == 0 {
+		a.pollAt = pace.Never
+	}
+	a.acked = a.acked[:0]
+	if cap(a.input) > keptBuffer {
+		a.acked, a.input = nil, nil
+	}
+}
+
+func (a *arq) resendWaiting() bool { return len(a.resends) > 0 }
+
+// peekResend returns the segment that has waited longest.
+func (a *arq) peekResend() (core.Cargo, []byte) {
+	raw := a.resends[a.resent:]
+	h := readSegmentHeader(raw)
+	return core.Cargo{Unit: a.widen(h.number), Stamp: h.stamp}, raw[kcp.IKCP_OVERHEAD:][:h.size]
+}
+
+func (a *arq) popResend() {
+	c, segment := a.peekResend()
+	a.waiting.Clear(c.Unit)
+	a.resent += kcp.IKCP_OVERHEAD + len(segment)
+	switch {
+	case a.resent == len(a.resends) && cap(a.resends) > keptBuffer:
+		a.resends, a.resent = nil, 0
+	case a.resent > len(a.resends)/2:
+		a.resends, a.resent = append(a.resends[:0], a.resends[a.resent:]...), 0
+	}
+}

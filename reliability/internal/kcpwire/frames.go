@@ -1,0 +1,142 @@
+package kcpwire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+)
+
+// A frame's first byte.
+const (
+	frameAck         = 0x01
+	frameAckWithLoss = 0x02
+	framePing        = 0x03
+	framePong        = 0x04
+	frameClose       = 0x05
+	frameUnreliable  = 0x06
+	frameLongSegment = 0x07
+	frameRepair      = 0x10 // with repairProtected, and the number of parity symbols
+	frameSegment     = 0x80 // with the length
+
+	repairProtected = 0x08
+	repairCountMask = 0x07
+	longestShort    = 0x7f
+
+	maxSegmentHeader = 1 + 2 + 2
+)
+
+// frames is a datagram's body, taken apart. Each kind of control frame occurs at most once.
+type frames struct {
+	ack    ackFrame
+	repair repairFrame
+	// data is the run of segments and unreliable parts.
+	data []byte
+
+	ping, pong uint16
+	pongClock  time.Duration
+	ending     core.Ending
+
+	hasAck, hasRepair, hasPing, hasPong, hasClose bool
+}
+
+// wantsAck is false for acknowledgements and bare parity, which would otherwise echo for ever.
+func (f *frames) wantsAck() bool { return len(f.data) > 0 || f.hasPing || f.hasClose }
+
+func (f *frames) parse(body []byte) error {
+	c := cursor{rest: body}
+	once := func(seen *bool) {
+		if *seen {
+			c.fail()
+		}
+		*seen = true
+	}
+	for len(c.rest) > 0 {
+		from := c.rest
+		if isData(from[0]) {
+			if f.data != nil {
+				c.fail()
+			}
+			var d dataFrame
+			for len(c.rest) > 0 && isData(c.rest[0]) {
+				d.read(&c)
+			}
+			f.data = from[:len(from)-len(c.rest)]
+		} else {
+			switch kind := c.byte(); {
+			case kind == frameAck || kind == frameAckWithLoss:
+				once(&f.hasAck)
+				f.ack.read(&c, kind)
+			case kind == framePing:
+				once(&f.hasPing)
+				f.ping = uint16(c.uint(2))
+			case kind == framePong:
+				once(&f.hasPong)
+				f.pong, f.pongClock = uint16(c.uint(2)), time.Duration(c.uint(8))*time.Microsecond
+			case kind == frameClose:
+				once(&f.hasClose)
+				f.ending = core.Ending{Cause: core.Cause(c.byte()), Remote: true, Reason: string(c.bytes(int(c.byte())))}
+			case kind&^(repairProtected|repairCountMask) == frameRepair:
+				once(&f.hasRepair)
+				f.repair.read(&c, kind)
+			default:
+				c.fail()
+			}
+		}
+		if c.bad {
+			return fmt.Errorf("a malformed frame of type %#02x at byte %d", from[0], len(body)-len(from))
+		}
+	}
+	return nil
+}
+
+func isData(kind byte) bool {
+	return kind >= frameSegment || kind == frameLongSegment || kind == frameUnreliable
+}
+
+// A dataFrame is a KCP segment or one unreliable part.
+type dataFrame struct {
+	isSegment bool
+	number    uint16
+	segment   []byte
+	part      core.Part
+}
+
+func (d *dataFrame) read(c *cursor) {
+	kind := c.byte()
+	d.isSegment = kind != frameUnreliable
+	size := int(kind - frameSegment)
+	switch {
+	case kind == frameUnreliable:
+		readPart(c, false, &d.part)
+		return
+	case kind == frameLongSegment:
+		size = int(c.uint(2))
+	case kind < frameSegment:
+		c.fail()
+	}
+	d.number, d.segment = uint16(c.uint(2)), c.bytes(size)
+}
+
+func appendSegment(dst []byte, number uint64, segment []byte) []byte {
+	if len(segment) <= longestShort {
+		dst = append(dst, frameSegment|byte(len(segment)))
+	} else {
+		dst = appendUint16(append(dst, frameLongSegment), uint64(len(segment)))
+	}
+	return append(appendUint16(dst, number), segment...)
+}
+
+func appendPing(dst []byte, number uint64) []byte {
+	return appendUint16(append(dst, framePing), number)
+}
+
+func appendPong(dst []byte, number uint16, now time.Duration) []byte {
+	dst = appendUint16(append(dst, framePong), uint64(number))
+	return binary.BigEndian.AppendUint64(dst, uint64(now.Microseconds()))
+}
+
+func appendClose(dst []byte, e core.Ending) []byte {
+	return append(append(dst, frameClose, byte(e.Cause), byte(len(e.Reason))), e.Reason...)
+}

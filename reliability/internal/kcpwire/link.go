@@ -1,0 +1,105 @@
+// Package kcpwire is a connection on the KCP wire, after its handshake:
+// docs/kcp-wire.md gives the format.
+package kcpwire
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/fec"
+	"github.com/rakwire/rakwire/reliability/internal/pace"
+	"github.com/rakwire/rakwire/reliability/internal/seq"
+)
+
+// Bounds of Config.MaxDatagram: room for the largest control frames, and what
+// an Ethernet frame holds under IPv6.
+const (
+	SmallestDatagram = 512
+	LargestDatagram  = 1452
+)
+
+// Options is what the handshake settles, and this end's choice of repair.
+type Options struct {
+	// Client is set at the end that dialled. A server's link stays Opening, and
+	// silent, until a datagram proves that the client has the keys.
+	Client bool
+	// ConnectionID goes in each of the client's datagrams.
+	ConnectionID uint32
+	// SendKey and ReceiveKey must differ, and serve no other link.
+	SendKey, ReceiveKey [32]byte
+	// Plaintext authenticates datagrams without encrypting them.
+	Plaintext bool
+	Repair    Repair
+}
+
+// A Link is one end of a connection.
+type Link struct {
+	core.Session
+
+	client       bool
+	connectionID uint32
+	maxDatagram  int
+	out, in      sealer
+
+	pongOwed   bool
+	pongNumber uint16
+	resentLast bool
+
+	closeAt    time.Duration
+	closeTries int
+	firstClose uint64 // the datagram that first carried the close frame
+	farewells  int    // datagrams to send once the link has ended
+
+	protector protector
+	decoder   *fec.Decoder
+	arq       arq
+	arrivals  arrivals
+	segments  seq.Window // received
+}
+
+// New returns a link. A client's is Open, and its Receiver has been told.
+func New(c core.Config, o Options) *Link {
+	c.MaxDatagram = min(max(cmp.Or(c.MaxDatagram, core.DefaultMaxDatagram), SmallestDatagram), LargestDatagram)
+	l := &Link{
+		client:       o.Client,
+		connectionID: o.ConnectionID,
+		maxDatagram:  c.MaxDatagram,
+		out:          newSealer(o.SendKey, o.Plaintext),
+		in:           newSealer(o.ReceiveKey, o.Plaintext),
+		protector:    protector{setting: min(o.Repair, MaxRepair), tailAt: pace.Never},
+		arrivals:     newArrivals(),
+	}
+	l.arq.init()
+	segment := min(maxSegment, c.MaxDatagram-clientHeader-l.out.tagSize()-maxSegmentHeader)
+	l.Init(&c, segment-maxPartHeader)
+	if o.Client {
+		l.establish()
+	}
+	return l
+}
+
+func (l *Link) establish() {
+	if l.State() == core.Opening {
+		l.farewells = farewells
+		l.Establish()
+	}
+}
+
+// Deadline is when AppendDatagram next has work, given that it has just appended nothing.
+func (l *Link) Deadline(now time.Duration) time.Duration {
+	switch l.State() {
+	case core.Opening:
+		return l.TimeoutAt()
+	case core.Ended:
+		return pace.Never
+	}
+	at := min(l.TimeoutAt(), l.arrivals.dueAt, l.Flight.Deadline(), l.arq.pollAt, l.protector.tailAt)
+	if l.closeTries > 0 {
+		return min(at, l.closeAt)
+	}
+	if l.dataWaiting(now) {
+		at = min(at, l.Pace.ReadyAt())
+	}
+	return min(at, l.Live.PingAt())
+}

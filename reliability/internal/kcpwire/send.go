@@ -1,0 +1,181 @@
+package kcpwire
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+)
+
+const (
+	// closeTries bounds the wait for a peer that has already gone.
+	closeTries = 8
+	// farewells is how often the last word is said, since nothing answers it.
+	farewells = 2
+)
+
+// AppendDatagram runs the timers and appends the next datagram, if one is due.
+func (l *Link) AppendDatagram(dst []byte, now time.Duration) []byte {
+	l.CheckTimeouts(now)
+	if l.State() == core.Opening || l.State() == core.Ended && l.farewells == 0 {
+		return dst
+	}
+	start, number := len(dst), l.Flight.Next()
+	if l.client {
+		dst = binary.BigEndian.AppendUint32(append(dst, FromClient), l.connectionID)
+	} else {
+		dst = append(dst, FromServer)
+	}
+	dst = appendUint16(dst, number)
+	body, limit := len(dst), start+l.maxDatagram-l.out.tagSize()
+
+	var tracked bool
+	if l.State() == core.Ended {
+		dst = l.appendFarewell(dst, limit, now)
+	} else {
+		dst, tracked = l.appendFrames(dst, limit, now)
+	}
+	if len(dst) == body {
+		return dst[:start]
+	}
+	dst = l.out.seal(dst, start, body-start, number)
+	l.Flight.Sent(now, len(dst)-start, tracked)
+	l.Counters.DatagramsSent++
+	l.Counters.BytesSent += uint64(len(dst) - start)
+	return dst
+}
+
+func (l *Link) appendFarewell(dst []byte, limit int, now time.Duration) []byte {
+	l.farewells--
+	if l.Ending().Remote {
+		return l.arrivals.appendAck(dst, limit, now, 0)
+	}
+	return appendClose(dst, l.Ending())
+}
+
+// appendFrames fills a datagram's body, and reports whether it wants an acknowledgement.
+func (l *Link) appendFrames(dst []byte, limit int, now time.Duration) (_ []byte, tracked bool) {
+	l.Flight.Expire(now, nil)
+	l.arq.poll(now)
+	body := len(dst)
+	if l.pongOwed {
+		dst, l.pongOwed = appendPong(dst, l.pongNumber, now), false
+	}
+	controlAt := len(dst)
+	dst = l.appendPingOrClose(dst, now)
+	tracked = len(dst) > controlAt
+	if now >= l.arrivals.dueAt {
+		dst = l.arrivals.appendAck(dst, limit, now, l.Loss.Share())
+	}
+
+	dataAt := len(dst)
+	if l.dataWaiting(now) && l.Pace.Ready(now) {
+		dst = l.appendData(dst, limit, now)
+	}
+	tracked = tracked || len(dst) > dataAt
+	if len(dst) > dataAt || now >= l.protector.tailAt {
+		dst = l.appendRepair(dst, dataAt, limit, now)
+	}
+	if len(dst) > body && l.arrivals.owing() {
+		dst = l.arrivals.appendAck(dst, limit, now, l.Loss.Share())
+	}
+	return dst, tracked
+}
+
+func (l *Link) appendPingOrClose(dst []byte, now time.Duration) []byte {
+	switch {
+	case l.State() != core.Closing || !l.Drained():
+		if now >= l.Live.PingAt() {
+			return appendPing(dst, l.Live.Ping(now, l.Flight.Timeout()))
+		}
+		return dst
+	case l.closeTries == 0:
+		l.firstClose = l.Flight.Next()
+	case now < l.closeAt:
+		return dst
+	case l.closeTries == closeTries:
+		l.End(l.Ending())
+		return dst
+	}
+	l.closeTries++
+	l.closeAt = now + l.Flight.Timeout()
+	return appendClose(dst, l.Ending())
+}
+
+func (l *Link) dataWaiting(now time.Duration) bool {
+	return l.resendWaiting() || !l.Outbox.Empty() && l.Outbox.Waiting(l.MayAddUnit(now, segmentWindow))
+}
+
+// resendWaiting first drops the resends that an acknowledgement has overtaken.
+func (l *Link) resendWaiting() bool {
+	for l.arq.resendWaiting() {
+		if c, _ := l.arq.peekResend(); !l.UnitAcked(c.Unit) {
+			return true
+		}
+		l.arq.popResend()
+	}
+	return false
+}
+
+// appendData lets resends go first, but only in turn with new messages: a tick must not wait behind a window of them.
+func (l *Link) appendData(dst []byte, limit int, now time.Duration) []byte {
+	start := len(dst)
+	if l.resentLast {
+		l.resentLast = false
+		if dst = l.appendFresh(dst, limit, now); len(dst) > start {
+			return dst
+		}
+	}
+	dst = l.appendResends(dst, limit)
+	resentTo := len(dst)
+	dst = l.appendFresh(dst, limit, now)
+	l.resentLast = resentTo > start && len(dst) == resentTo
+	return dst
+}
+
+func (l *Link) appendResends(dst []byte, limit int) []byte {
+	for l.resendWaiting() {
+		cargo, segment := l.arq.peekResend()
+		if len(dst)+maxSegmentHeader+len(segment) > limit {
+			break
+		}
+		dst = appendSegment(dst, cargo.Unit, segment)
+		l.Flight.Carry(cargo)
+		l.Counters.BytesResent += uint64(len(segment))
+		l.arq.popResend()
+	}
+	return dst
+}
+
+// appendFresh packs queued messages: the unreliable ones as frames, then the others as one segment.
+func (l *Link) appendFresh(dst []byte, limit int, now time.Duration) []byte {
+	var (
+		segmentSpace [maxSegment]byte
+		headerSpace  [maxPartHeader]byte
+		p            core.Part
+	)
+	segment, reliable := segmentSpace[:0], l.MayAddUnit(now, segmentWindow)
+	for l.Outbox.Peek(now, reliable, &p) {
+		header := appendPartHeader(headerSpace[:0], &p)
+		size := len(segment) + len(header) + len(p.Data)
+		if !core.IsReliable(p.Mode) {
+			size++ // its frame type, for which the fragment fields that it never has leave room
+		}
+		if size > min(maxSegment, limit-len(dst)-maxSegmentHeader) {
+			break
+		}
+		if core.IsReliable(p.Mode) {
+			segment = append(append(segment, header...), p.Data...)
+		} else {
+			dst = append(append(append(dst, frameUnreliable), header...), p.Data...)
+		}
+		l.Take(&p)
+	}
+	if len(segment) == 0 {
+		return dst
+	}
+	dst = appendSegment(dst, l.NextUnit(), segment)
+	l.Flight.Carry(l.arq.send(now, dst[len(dst)-len(segment):]))
+	l.FinishUnit(now)
+	return dst
+}

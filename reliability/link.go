@@ -1,0 +1,93 @@
+// Package reliability turns messages into datagrams and back, with priorities,
+// channels, splitting, resends, repair, pacing and liveness.
+//
+// It is state machines only, with no socket or goroutine. Games use package
+// peer, which adds those and the handshakes. Every time here is a reading of one
+// monotonic clock, which must run at the pace of the time package's: kcp-go
+// reads that one itself.
+package reliability
+
+import (
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/pace"
+)
+
+// A Link is one end of a connection. It is not safe for concurrent use.
+//
+// After any call that changes it, and at its Deadline, call AppendDatagram until
+// it appends nothing. Then it is finished if its State is Ended. Only this
+// package implements Link, and it may gain methods.
+type Link interface {
+	// Send queues m, or returns why not and changes nothing.
+	Send(now time.Duration, m Message) error
+	// Receive takes a datagram, which it may overwrite and does not keep. An error
+	// says why the datagram was rejected.
+	Receive(now time.Duration, datagram []byte) error
+	// AppendDatagram runs the timers and appends the next datagram, if one is due.
+	AppendDatagram(dst []byte, now time.Duration) []byte
+	// Deadline is when AppendDatagram next has work, or Never.
+	Deadline(now time.Duration) time.Duration
+
+	// Close refuses further sends, finishes the queued ones, and then tells the other side.
+	Close(now time.Duration, reason string)
+	// Abort ends the link at once. The other side is told without any guarantee.
+	Abort(cause Cause, reason string)
+	State() State
+	// Ending is valid once the State is Ended.
+	Ending() Ending
+
+	Stats() Stats
+	// ClockOffset is the other end's clock minus ours, right to within half a round trip.
+	ClockOffset() time.Duration
+
+	core.Sealed
+}
+
+// Never is the Deadline of a link with nothing to wait for.
+const Never = pace.Never
+
+// Config is what every link needs.
+type Config = core.Config
+
+// A Receiver is told what a link learns: that it is open, messages, and receipts.
+type Receiver = core.Receiver
+
+// Stats holds one connection's counters and estimates.
+type Stats = core.Stats
+
+// State is a stage in a link's life.
+type State = core.State
+
+// A link passes through the states in this order, and may skip some.
+const (
+	Opening = core.Opening
+	Open    = core.Open
+	Closing = core.Closing
+	Ended   = core.Ended
+)
+
+// An Ending says how a link ended.
+type Ending = core.Ending
+
+// Cause is why a link ended. Later versions may add more.
+type Cause = core.Cause
+
+// The causes. Each prints as its name in lower case.
+const (
+	// Closed is an orderly close: all that the closer sent reliably has arrived.
+	Closed = core.Closed
+	// Timeout is silence from the other side.
+	Timeout = core.Timeout
+	// Aborted is a close that could not wait for the closer's messages to arrive.
+	Aborted = core.Aborted
+	// Overflow is a limit on memory that one side ran into.
+	Overflow = core.Overflow
+	// Violation is input that no sound peer sends.
+	Violation = core.Violation
+	// Replaced means that a new connection from the same address took over.
+	Replaced = core.Replaced
+	// Refused means that the server did not let the client in.
+	Refused = core.Refused
+)
