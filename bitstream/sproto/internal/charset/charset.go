@@ -1,0 +1,88 @@
+// Package charset finds the encoding of a text whose first character is ASCII.
+package charset
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"unicode/utf16"
+)
+
+const byteOrderMark = "\ufeff"
+
+// unreadable lists what is recognised by its first bytes only to be named.
+var unreadable = []struct {
+	name     string
+	prefixes []string
+}{
+	{"UTF-7", []string{"+/v", "+ACM"}},
+	{"UTF-EBCDIC", []string{"\xdd\x73\x66\x73"}},
+	{"SCSU", []string{"\x0e\xfe\xff"}},
+	{"BOCU-1", []string{"\xfb\xee\x28"}},
+	{"a ZIP archive or an Office document", []string{"PK\x03\x04"}},
+	{"RTF", []string{`{\rtf`}},
+}
+
+// Decode returns data without its byte-order mark, and converted to UTF-8 if it
+// is UTF-16 or UTF-32. Encodings that extend ASCII pass through unchanged.
+func Decode(data []byte) (string, error) {
+	text := string(data)
+	if name := unreadableName(text); name != "" {
+		return "", fmt.Errorf("the file is %s; save it as plain UTF-8 text", name)
+	}
+	if width, order := codeUnit(text); width > 1 {
+		if len(data)%width != 0 {
+			return "", fmt.Errorf("the file is UTF-%d and ends inside a character", 8*width)
+		}
+		text = toUTF8(data, width, order)
+	}
+	const gb18030Mark = "\x84\x31\x95\x33"
+	return strings.TrimLeft(strings.TrimPrefix(text, gb18030Mark), byteOrderMark), nil
+}
+
+func unreadableName(text string) string {
+	for _, format := range unreadable {
+		for _, prefix := range format.prefixes {
+			if strings.HasPrefix(text, prefix) {
+				return format.name
+			}
+		}
+	}
+	// EBCDIC has no mark, but its braces and blanks give it away.
+	const ebcdicOpen, ebcdicClose, ebcdicBlank = "\xc0", "\xd0", "\x40"
+	if !strings.ContainsAny(text, " \x00") && strings.Contains(text, ebcdicBlank+ebcdicOpen) && strings.Contains(text, ebcdicClose) {
+		return "EBCDIC"
+	}
+	return ""
+}
+
+// codeUnit goes by the byte-order mark, or else by the zeros around the first character.
+func codeUnit(text string) (width int, order binary.ByteOrder) {
+	has := func(at int, want string) bool { return len(text) > at && strings.HasPrefix(text[at:], want) }
+	switch {
+	case has(0, "\x00\x00"):
+		return 4, binary.BigEndian
+	case has(0, "\xff\xfe\x00\x00"), has(1, "\x00\x00\x00"):
+		return 4, binary.LittleEndian
+	case has(0, "\xfe\xff"), has(0, "\x00"):
+		return 2, binary.BigEndian
+	case has(0, "\xff\xfe"), has(1, "\x00"):
+		return 2, binary.LittleEndian
+	}
+	return 1, nil
+}
+
+func toUTF8(data []byte, width int, order binary.ByteOrder) string {
+	if width == 4 {
+		runes := make([]rune, len(data)/4)
+		for i := range runes {
+			runes[i] = rune(order.Uint32(data[4*i:]))
+		}
+		return string(runes)
+	}
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units))
+}
