@@ -1,6 +1,9 @@
 package reliability
 
-import "github.com/rakwire/rakwire/reliability/internal/kcpwire"
+import (
+	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/kcpwire"
+)
 
 // KCPOptions is what the KCP wire's handshake settles, and this end's choice of repair.
 type KCPOptions = kcpwire.Options
@@ -18,8 +21,9 @@ const (
 	MaxRepair  = kcpwire.MaxRepair
 )
 
-// Bounds of Config.MaxDatagram on the KCP wire.
+// The default of Config.MaxDatagram, and its bounds on the KCP wire.
 const (
+	DefaultDatagram  = core.DefaultMaxDatagram
 	SmallestDatagram = kcpwire.SmallestDatagram
 	LargestDatagram  = kcpwire.LargestDatagram
 )

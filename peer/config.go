@@ -1,0 +1,142 @@
+package peer
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"time"
+
+	"github.com/rakwire/rakwire/peer/internal/handshake"
+	"github.com/rakwire/rakwire/reliability"
+)
+
+// Config holds the settings of a server or a client. The zero value of each field is its default.
+type Config struct {
+	// Key is the server's identity. By default a new one is made at each start.
+	Key *Key
+	// ServerKey makes a client refuse a server that does not hold this key. Without
+	// it the connection is still encrypted, but a man in the middle goes unnoticed.
+	ServerKey PublicKey
+	// Plaintext turns encryption off. Both ends must agree.
+	Plaintext bool
+
+	// MaxClients is the most connections that a server holds; 10,000 by default.
+	MaxClients int
+	// Loops is the number of event loops that share a server's port, where the
+	// system allows more than one. By default there is one for each core, up to 16.
+	Loops int
+
+	// PingInterval is 5 s on a client and 7 s on a server by default.
+	PingInterval time.Duration
+	// Timeout is the silence that ends a connection: by default 15 s on a client and
+	// 20 s on a server, or four intervals if PingInterval is set.
+	Timeout time.Duration
+	// DialTimeout is how long a client waits for its handshake; 5 s by default.
+	DialTimeout time.Duration
+	// CloseTimeout is how long a closing connection waits without progress; 3 s by default.
+	CloseTimeout time.Duration
+
+	// MaxDatagram is the largest UDP payload, from 512 to 1,452 bytes; 1,200 by default.
+	// A connection uses the lower of the two ends' values.
+	MaxDatagram int
+	// Repair is how much parity this end sends. By default it follows the loss.
+	Repair Repair
+
+	// MaxQueueBytes bounds each connection's messages that wait to leave, each
+	// counted with 128 bytes more than its length; 32 MiB by default.
+	MaxQueueBytes int
+	// MaxReceiveBytes bounds each connection's unfinished and out-of-order incoming
+	// messages; 80 MiB by default. A peer that exceeds it is disconnected.
+	MaxReceiveBytes int
+	// MaxUnreadBytes is how much of one connection's messages may wait for Poll; 4 MiB
+	// by default. Beyond it they go unacknowledged, so the sender keeps the reliable ones.
+	MaxUnreadBytes int
+
+	// Logger gets warnings about the socket. By default they are discarded.
+	Logger *slog.Logger
+
+	clockSkew time.Duration // lets tests give the two ends unrelated clocks
+}
+
+// Repair is how much Reed-Solomon parity a sender adds on the KCP wire: RepairAuto,
+// RepairOff, or a fixed 1 to MaxRepair symbols a datagram. The two ends may differ.
+type Repair = reliability.Repair
+
+// Settings of Repair.
+const (
+	RepairAuto = reliability.RepairAuto
+	RepairOff  = reliability.RepairOff
+	MaxRepair  = reliability.MaxRepair
+)
+
+const (
+	// A connection ID has one byte for its loop and three for its slot.
+	mostLoops   = 256
+	mostClients = 1 << 23
+
+	mostDefaultLoops = 16
+)
+
+type liveness struct{ interval, timeout time.Duration }
+
+var (
+	clientLiveness = liveness{5 * time.Second, 15 * time.Second}
+	serverLiveness = liveness{7 * time.Second, 20 * time.Second}
+)
+
+// complete fills in the defaults and checks the result.
+func (c *Config) complete(usual liveness) error {
+	switch {
+	case c.PingInterval == 0 && c.Timeout == 0:
+		c.PingInterval, c.Timeout = usual.interval, usual.timeout
+	case c.PingInterval == 0:
+		c.PingInterval = min(usual.interval, c.Timeout/3)
+	case c.Timeout == 0:
+		c.Timeout = 4 * c.PingInterval
+	}
+	c.DialTimeout = cmp.Or(c.DialTimeout, 5*time.Second)
+	c.MaxClients = cmp.Or(c.MaxClients, 10_000)
+	c.Loops = cmp.Or(c.Loops, min(runtime.GOMAXPROCS(0), mostDefaultLoops))
+	c.MaxDatagram = cmp.Or(c.MaxDatagram, reliability.DefaultDatagram)
+	c.MaxUnreadBytes = cmp.Or(c.MaxUnreadBytes, 4<<20)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+
+	const year = 365 * 24 * time.Hour // keeps sums of times from overflowing
+	err := cmp.Or(
+		within("Timeout", c.Timeout, time.Millisecond, year),
+		within("PingInterval", c.PingInterval, time.Millisecond, year),
+		within("DialTimeout", c.DialTimeout, 0, year),
+		within("CloseTimeout", c.CloseTimeout, 0, year),
+		within("MaxClients", c.MaxClients, 1, mostClients),
+		within("Loops", c.Loops, 1, mostLoops),
+		within("MaxDatagram", c.MaxDatagram, reliability.SmallestDatagram, reliability.LargestDatagram),
+		within("Repair", c.Repair, RepairOff, MaxRepair),
+		within("MaxQueueBytes", c.MaxQueueBytes, 0, 1<<30),
+		within("MaxReceiveBytes", c.MaxReceiveBytes, 0, 1<<30),
+		within("MaxUnreadBytes", c.MaxUnreadBytes, 0, 1<<30),
+	)
+	if err == nil && c.Timeout <= c.PingInterval {
+		err = fmt.Errorf("the timeout (%v) must be longer than the ping interval (%v)", c.Timeout, c.PingInterval)
+	}
+	return err
+}
+
+func within[T cmp.Ordered](field string, v, lowest, highest T) error {
+	if v < lowest || v > highest {
+		return fmt.Errorf("%s is %v, and must be from %v to %v", field, v, lowest, highest)
+	}
+	return nil
+}
+
+func (c *Config) kcpSettings() handshake.KCPSettings {
+	return handshake.KCPSettings{Plaintext: c.Plaintext, MaxDatagram: c.MaxDatagram, Repair: c.Repair}
+}
+
+func (c *Config) linkConfig(now time.Duration, r reliability.Receiver) reliability.Config {
+	return reliability.Config{
+		Receiver: r, Now: now,
+		MaxQueueBytes: c.MaxQueueBytes, MaxReceiveBytes: c.MaxReceiveBytes,
+		PingInterval: c.PingInterval, Timeout: c.Timeout, CloseTimeout: c.CloseTimeout,
+	}
+}

@@ -1,0 +1,154 @@
+package peer
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/rakwire/rakwire/peer/internal/udpio"
+)
+
+// An Endpoint is what a Server and a Client have in common: a socket, a clock and a stream of events.
+type Endpoint struct {
+	config Config
+	clock  clock
+	loops  []*loop
+
+	ready   chan struct{}
+	polled  []Event
+	batches atomic.Int32
+
+	running atomic.Int32
+	done    chan struct{}
+	failure atomic.Pointer[error]
+}
+
+// A clock starts at the Unix time, and is monotonic from there: a step of the wall clock does not move it.
+type clock struct {
+	started time.Time
+	base    time.Duration
+}
+
+func newClock(skew time.Duration) clock {
+	now := time.Now()
+	return clock{now, time.Duration(now.UnixNano()) + skew}
+}
+
+func (c *clock) now() time.Duration { return c.base + time.Since(c.started) }
+
+func newEndpoint(config Config, sockets []udpio.Socket, batch int) *Endpoint {
+	e := &Endpoint{config: config, clock: newClock(config.clockSkew), ready: make(chan struct{}, 1), done: make(chan struct{})}
+	for i, socket := range sockets {
+		e.loops = append(e.loops, newLoop(e, i, socket, batch))
+	}
+	return e
+}
+
+func (e *Endpoint) start() {
+	e.running.Store(int32(len(e.loops)))
+	for _, l := range e.loops {
+		go func() {
+			if err := l.run(); err != nil {
+				e.failure.CompareAndSwap(nil, &err)
+				e.abort("the socket failed")
+			}
+			if e.running.Add(-1) == 0 {
+				close(e.done)
+			}
+			e.signal()
+		}()
+	}
+}
+
+func (e *Endpoint) signal() {
+	select {
+	case e.ready <- struct{}{}:
+	default:
+	}
+}
+
+// LocalAddr returns the socket's address.
+func (e *Endpoint) LocalAddr() net.Addr { return e.loops[0].socket.LocalAddr() }
+
+// Now returns the time to put in a message's timestamp: milliseconds on a monotonic
+// clock that started at the Unix time. The receiver gives it to Conn.Age.
+func (e *Endpoint) Now() uint64 { return uint64(e.clock.now().Milliseconds()) }
+
+// Poll returns the events since the last Poll or Wait, without blocking or allocating.
+// Those of one connection are in order. The slice and the events' Data are valid until
+// the next Poll or Wait.
+func (e *Endpoint) Poll() []Event {
+	e.polled = reuse(e.polled, keptEvents)
+	for _, l := range e.loops {
+		e.polled = append(e.polled, l.collect()...)
+	}
+	return e.polled
+}
+
+// Wait is like Poll, but blocks until there is an event. Once the Endpoint has closed
+// and the last event is taken, it returns ErrClosed, or the error that broke the socket.
+func (e *Endpoint) Wait(ctx context.Context) ([]Event, error) {
+	for finished := false; ; {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if events := e.Poll(); len(events) > 0 {
+			return events, nil
+		}
+		if finished {
+			if err := e.failure.Load(); err != nil {
+				return nil, *err
+			}
+			return nil, ErrClosed
+		}
+		select {
+		case <-e.ready:
+		case <-e.done:
+			finished = true
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Ready returns a channel for a select. It gets a value when Poll may have something new.
+func (e *Endpoint) Ready() <-chan struct{} { return e.ready }
+
+// Done returns a channel that is closed once the Endpoint has let go of its socket.
+// Its last events may still wait for Poll.
+func (e *Endpoint) Done() <-chan struct{} { return e.done }
+
+// Batch calls send, and holds back what is sent meanwhile so that each connection's
+// messages share datagrams. Without it, a message leaves as soon as it can.
+func (e *Endpoint) Batch(send func()) {
+	e.batches.Add(1)
+	defer func() {
+		e.batches.Add(-1)
+		for _, l := range e.loops {
+			l.do(l.releaseHeld)
+		}
+	}()
+	send()
+}
+
+// Shutdown closes every connection as Conn.Close does, admits no more, and waits until
+// the socket is closed. If ctx ends first, it aborts the rest and returns ctx's error.
+func (e *Endpoint) Shutdown(ctx context.Context, reason string) error {
+	for _, l := range e.loops {
+		l.do(func() { l.stop(func(c *Conn) { c.link.Close(e.clock.now(), reason) }) })
+	}
+	select {
+	case <-e.done:
+		return nil
+	case <-ctx.Done():
+		e.abort(reason)
+		<-e.done
+		return ctx.Err()
+	}
+}
+
+func (e *Endpoint) abort(reason string) {
+	for _, l := range e.loops {
+		l.do(func() { l.stop(func(c *Conn) { c.link.Abort(Aborted, reason) }) })
+	}
+}

@@ -1,0 +1,77 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rakwire/rakwire/bitstream"
+)
+
+// A Router calls listeners for events. Its zero value is ready, and any listener may be nil.
+//
+// Listeners run on the goroutine that calls Dispatch or Run, with no lock held. They may
+// send, close and shut down, but not Poll or Wait. A panic in one passes to that caller.
+// A Router must not be changed while another goroutine dispatches.
+type Router struct {
+	OnConnect    func(Event)
+	OnDisconnect func(Event)
+	// OnReceipt gets Delivered and Undelivered events.
+	OnReceipt func(Event)
+	// OnMessage gets the messages whose ID has no listener.
+	OnMessage func(Event)
+
+	byID [256]func(Event)
+}
+
+// On registers the listener for messages with this ID: the first byte, or the one
+// after a timestamp. It is an error if the ID has one already.
+func (r *Router) On(id byte, listener func(Event)) error {
+	if r.byID[id] != nil {
+		return fmt.Errorf("message ID %d already has a listener", id)
+	}
+	r.byID[id] = listener
+	return nil
+}
+
+// Dispatch calls the listener of each event in turn.
+func (r *Router) Dispatch(events []Event) {
+	for i := range events {
+		if listener := r.listener(&events[i]); listener != nil {
+			listener(events[i])
+		}
+	}
+}
+
+func (r *Router) listener(e *Event) func(Event) {
+	switch e.Kind {
+	case Connected:
+		return r.OnConnect
+	case Disconnected:
+		return r.OnDisconnect
+	case Delivered, Undelivered:
+		return r.OnReceipt
+	case Message:
+		if id, ok := bitstream.MessageID(e.Data); ok && r.byID[id] != nil {
+			return r.byID[id]
+		}
+		return r.OnMessage
+	}
+	return nil
+}
+
+// Run dispatches the events of a server or a client. It returns nil once that has
+// closed and its last event is handled, and otherwise the error of Wait.
+func (r *Router) Run(ctx context.Context, source interface {
+	Wait(context.Context) ([]Event, error)
+}) error {
+	for {
+		events, err := source.Wait(ctx)
+		if errors.Is(err, ErrClosed) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		r.Dispatch(events)
+	}
+}
