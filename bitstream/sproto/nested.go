@@ -25,7 +25,7 @@ func StructArray[T any, P messagePointer[T]](s *Stream, tag int, v *[]T) {
 // Map writes or reads a field of either map type. On the wire it is an array of
 // entries, written in rising key order; of a repeated key the last is kept.
 // join makes an entry, and split takes one apart or reports it incomplete.
-func Map[K cmp.Ordered, V, E any, P messagePointer[E]](s *Stream, tag int, v *map[K]V, join func(K, V) E, split func(E) (K, V, bool)) {
+func Map[M ~map[K]V, K cmp.Ordered, V, E any, P messagePointer[E]](s *Stream, tag int, v *M, join func(K, V) E, split func(E) (K, V, bool)) {
 	var entries []E
 	if !s.reading && *v != nil {
 		entries = make([]E, 0, len(*v))
@@ -41,7 +41,7 @@ func Map[K cmp.Ordered, V, E any, P messagePointer[E]](s *Stream, tag int, v *ma
 		*v = nil
 		return
 	}
-	*v = make(map[K]V)
+	*v = make(M)
 	for _, entry := range entries {
 		key, value, complete := split(entry)
 		if !complete {
