@@ -43,8 +43,10 @@ func compareSchemas(client, server side) []difference {
 			c.pair(t, namesake)
 		}
 	}
-	for i := 0; i < len(c.queue); i++ { // the queue grows on the way
-		c.fields(c.queue[i])
+	for len(c.queue) > 0 {
+		next := c.queue[0]
+		c.queue = c.queue[1:]
+		c.fields(next)
 	}
 	for _, s := range []side{client, server} {
 		for _, t := range s.schema.Types {
