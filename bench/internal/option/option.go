@@ -1,0 +1,56 @@
+// Package option checks the benchmarks' options.
+package option
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// An invalid error's text starts with the option's name, which is also its flag's.
+type invalid struct{ name, problem string }
+
+func (e invalid) Error() string { return e.name + ": " + e.problem }
+
+// Option lets a command line recognise the error without importing this package.
+func (e invalid) Option() string { return e.name }
+
+// Errorf returns an error about the named option.
+func Errorf(name, format string, args ...any) error {
+	return invalid{name, fmt.Sprintf(format, args...)}
+}
+
+// Within refuses a value outside its bounds, NaN included.
+func Within[T cmp.Ordered](name string, v, lowest, highest T) error {
+	if v >= lowest && v <= highest {
+		return nil
+	}
+	return Errorf(name, "must be from %v to %v, not %v", lowest, highest, v)
+}
+
+// Pick returns the items of all that have the given names, in the order of all. No names means every item.
+func Pick[T any](option string, names []string, all []T, nameOf func(T) string) ([]T, error) {
+	var known []string
+	var picked []T
+	for _, item := range all {
+		known = append(known, nameOf(item))
+		if len(names) == 0 || slices.Contains(names, nameOf(item)) {
+			picked = append(picked, item)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, Errorf(option, "%q is not one of %s", name, strings.Join(known, ", "))
+		}
+	}
+	return picked, nil
+}
+
+// Progress writes a line to w, unless w is nil.
+func Progress(w io.Writer, format string, args ...any) {
+	if w != nil {
+		fmt.Fprintf(w, format+"\n", args...)
+	}
+}

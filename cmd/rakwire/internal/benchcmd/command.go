@@ -1,0 +1,8 @@
+// Package benchcmd holds the commands under "rakwire bench".
+package benchcmd
+
+// Command is "rakwire bench", for mounting in a kong grammar.
+type Command struct {
+	Bandwidth bandwidthCommand `cmd:"" help:"Measure what bit packing, snapshots and compression save."`
+	Latency   latencyCommand   `cmd:"" help:"Measure delivery times and bytes on a lossy network, against kcp-go."`
+}
