@@ -1,0 +1,96 @@
+package world
+
+import (
+	"context"
+	"time"
+
+	"github.com/rakwire/rakwire/bitstream"
+	"github.com/rakwire/rakwire/peer"
+	"github.com/rakwire/rakwire/peer/snapshot"
+)
+
+// A View is a client's side of the game. Its listeners run on Watch's goroutine, and any
+// may be nil. Slices are valid only during the call.
+type View struct {
+	// OnBoss gets each boss message with the last known position, which is finite, and its age.
+	OnBoss func(boss Boss, age time.Duration)
+	// OnChat gets a line of UTF-8 without control characters.
+	OnChat func(text string)
+	// OnEntities gets what a snapshot changed, and how many entities are then in view.
+	OnEntities func(changes snapshot.Changes, inView int)
+	// OnOther gets the messages that are malformed or not the world's.
+	OnOther func(msg []byte)
+}
+
+// Watch takes over the client's events, and follows the world until the connection ends.
+func (v *View) Watch(client *peer.Client) (peer.Ending, error) {
+	w := watcher{View: v, conn: client.Conn(), entities: snapshot.NewReceiver(snapshotID, ackID)}
+	var ack []byte
+	for {
+		events, err := client.Wait(context.Background())
+		if err != nil {
+			return peer.Ending{}, err
+		}
+		for i := range events {
+			switch e := &events[i]; e.Kind {
+			case peer.Message:
+				if !w.receive(e) && v.OnOther != nil {
+					v.OnOther(e.Data)
+				}
+			case peer.Disconnected:
+				return e.Ending, nil
+			}
+		}
+		if ack = w.entities.AppendAck(ack[:0]); len(ack) > 0 {
+			_ = client.Send(ack, snapshotOptions) // an ack may be lost: the next one covers it
+		}
+	}
+}
+
+// A watcher is what one connection knows of the world.
+type watcher struct {
+	*View
+	conn     *peer.Conn
+	boss     Boss
+	entities *snapshot.Receiver
+	inView   int
+}
+
+// receive reports whether the message was understood.
+func (w *watcher) receive(e *peer.Event) bool {
+	switch id, _ := bitstream.MessageID(e.Data); id {
+	case BossID:
+		return w.receiveBoss(e)
+	case snapshotID:
+		return w.receiveSnapshot(e.Data)
+	}
+	text, err := parseChat(e.Data)
+	if err == nil && w.OnChat != nil {
+		w.OnChat(string(text))
+	}
+	return err == nil
+}
+
+func (w *watcher) receiveBoss(e *peer.Event) bool {
+	b := w.boss
+	if b.Parse(e.Data) != nil || !(position{b.X, b.Y, b.Z}).finite() {
+		return false
+	}
+	w.boss = b
+	if w.OnBoss != nil {
+		w.OnBoss(b, w.conn.Age(b.Time))
+	}
+	return true
+}
+
+func (w *watcher) receiveSnapshot(msg []byte) bool {
+	changes, err := w.entities.Apply(msg)
+	if err != nil {
+		return false
+	}
+	w.inView += len(changes.Joined) - len(changes.Left)
+	if w.OnEntities != nil && len(changes.Joined)+len(changes.Moved)+len(changes.Left) > 0 {
+		w.OnEntities(changes, w.inView)
+	}
+	return true
+}

@@ -1,0 +1,199 @@
+package world
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rakwire/rakwire/peer"
+)
+
+// Limits of a Config.
+const (
+	MaxTick = 1000 // timestamps count milliseconds
+	MaxBots = 100_000
+)
+
+const (
+	defaultTick = 30
+	// eventsPerTurn is how many events may pass before the loop looks for a tick that is due.
+	eventsPerTurn = 64
+	// warningGap keeps an overloaded server from flooding its log.
+	warningGap = 10 * time.Second
+)
+
+// Config holds a World's settings. The zero value of each field is its default.
+type Config struct {
+	// Tick is the number of ticks a second; 30 by default.
+	Tick int
+	// Boss is what the boss does at first. It starts at the origin.
+	Boss Motion
+	// Bots is the number of walkers. Without any, no snapshots are sent.
+	Bots int
+	// OnChat gets each client's chat line, on Run's goroutine: ticks wait for it.
+	OnChat func(from *peer.Conn, text string)
+	// Logger gets arrivals, departures and warnings, on Run's goroutine. By default they are discarded.
+	Logger *slog.Logger
+}
+
+// Stats counts a World's ticks.
+type Stats struct {
+	// Ticks were sent, and Overruns are those that ended after the next was due.
+	Ticks, Overruns uint64
+	// Skipped were left out to keep the schedule.
+	Skipped uint64
+}
+
+// A World is the server's side of the game. Its methods are safe for concurrent use.
+type World struct {
+	server *peer.Server
+	config Config
+
+	// These belong to Run.
+	schedule  schedule
+	bossFeed  bossFeed
+	bots      *crowd        // nil without bots
+	snapshots *snapshotFeed // likewise
+	warnedAt  time.Time
+
+	mu         sync.Mutex
+	boss       mover
+	chatPaidAt time.Time
+	stats      Stats
+}
+
+// New returns a World that is to run on server. It takes over the server's events and its
+// connections' UserData.
+func New(server *peer.Server, config Config) (*World, error) {
+	config.Tick = cmp.Or(config.Tick, defaultTick)
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	switch {
+	case config.Tick < 1 || config.Tick > MaxTick:
+		return nil, fmt.Errorf("world: Tick is %d, and must be from 1 to %d", config.Tick, MaxTick)
+	case config.Bots < 0 || config.Bots > MaxBots:
+		return nil, fmt.Errorf("world: Bots is %d, and must be from 0 to %d", config.Bots, MaxBots)
+	case config.Boss > Stand:
+		return nil, fmt.Errorf("world: Boss is %d, which is no Motion", config.Boss)
+	}
+	w := &World{server: server, config: config, bossFeed: newBossFeed(server), boss: mover{motion: config.Boss}}
+	if config.Bots > 0 {
+		snapshots, err := newSnapshotFeed()
+		if err != nil {
+			return nil, err
+		}
+		w.bots, w.snapshots = newCrowd(config.Bots), snapshots
+	}
+	return w, nil
+}
+
+// Steer changes what the boss does, from the next tick on.
+func (w *World) Steer(motion Motion) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.boss.start(motion)
+}
+
+// Place makes the boss jump to a position and stand there. The coordinates must be finite.
+func (w *World) Place(x, y, z float32) error {
+	at := position{x, y, z}
+	if !at.finite() {
+		return fmt.Errorf("world: (%v, %v, %v) is not a position", x, y, z)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.boss.motion, w.boss.at = Stand, at
+	return nil
+}
+
+// Stats returns the counts so far.
+func (w *World) Stats() Stats {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.stats
+}
+
+// Run ticks and handles the server's events. Call it once. It returns nil when the server
+// has been shut down, and otherwise the error that stopped it.
+func (w *World) Run() error {
+	w.schedule = schedule{start: time.Now(), rate: int64(w.config.Tick)}
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-timer.C:
+		case <-w.server.Ready():
+		case <-w.server.Done():
+			return w.finish()
+		}
+		if err := w.turn(); err != nil {
+			return err
+		}
+		timer.Reset(time.Until(w.schedule.due(1)))
+	}
+}
+
+func (w *World) turn() error {
+	for events := range slices.Chunk(w.server.Poll(), eventsPerTurn) {
+		w.server.Batch(func() { w.handle(events) })
+		if err := w.tickIfDue(); err != nil {
+			return err
+		}
+	}
+	return w.tickIfDue()
+}
+
+// finish handles the last events of a server that has let go of its socket.
+func (w *World) finish() error {
+	for {
+		events, err := w.server.Wait(context.Background())
+		if errors.Is(err, peer.ErrClosed) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		w.handle(events)
+	}
+}
+
+func (w *World) tickIfDue() (err error) {
+	deadline := w.schedule.due(2)
+	ticks, elapsed := w.schedule.take(time.Now())
+	if ticks == 0 {
+		return nil
+	}
+	w.server.Batch(func() { err = w.tick(elapsed) })
+	w.count(ticks-1, !time.Now().Before(deadline))
+	return err
+}
+
+func (w *World) tick(elapsed time.Duration) error {
+	w.mu.Lock()
+	w.boss.advance(elapsed)
+	at := w.boss.at
+	w.mu.Unlock()
+	if err := w.bossFeed.send(w.server.Now(), at); err != nil || w.bots == nil {
+		return err
+	}
+	w.bots.advance(elapsed)
+	return w.snapshots.send(w.bots.entities)
+}
+
+func (w *World) count(skipped int64, overran bool) {
+	w.mu.Lock()
+	w.stats.Ticks++
+	w.stats.Skipped += uint64(skipped)
+	if overran {
+		w.stats.Overruns++
+	}
+	stats := w.stats
+	w.mu.Unlock()
+	if overran && time.Since(w.warnedAt) >= warningGap {
+		w.warnedAt = time.Now()
+		w.config.Logger.Warn("a tick ran late", "ticks", stats.Ticks, "overruns", stats.Overruns, "skipped", stats.Skipped)
+	}
+}
