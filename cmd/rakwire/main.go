@@ -1,0 +1,83 @@
+// Command rakwire serves a small game world over reliable UDP, and connects to one.
+// docs/command-line.md in the repository is its manual.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/rakwire/rakwire/cmd/rakwire/internal/sprotocmd"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+type commandLine struct {
+	Serve   serveCommand      `cmd:"" help:"Run the world: broadcast the boss, pass on chat, and read a console."`
+	Connect connectCommand    `cmd:"" help:"Join a server, show what it sends, and send input lines as chat."`
+	Sproto  sprotocmd.Command `cmd:"" help:"Check Sproto schemas and generate Go from them."`
+
+	Version kong.VersionFlag `help:"Print the version and exit."`
+}
+
+func main() {
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parse(&commandLine{}, args)
+	if err != nil {
+		fail(exitUsage, err)
+	}
+	if err := command.Run(); err != nil {
+		fail(exitFailure, err)
+	}
+}
+
+func parse(line *commandLine, args []string) (*kong.Context, error) {
+	parser := kong.Must(line,
+		kong.Name("rakwire"),
+		kong.Description("A reliable-UDP game server, its client and its tools."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"version": version()},
+	)
+	// Only serve reads the environment, so that a server's settings do not reach a client
+	// started from the same shell.
+	for _, command := range parser.Model.Children {
+		if command.Name == "serve" && args[0] == command.Name {
+			bindEnvironment(command.Flags)
+		}
+	}
+	return parser.Parse(args)
+}
+
+// bindEnvironment takes an empty variable as unset, which is how templates leave one out.
+func bindEnvironment(flags []*kong.Flag) {
+	for _, flag := range flags {
+		name := "RAKWIRE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if os.Getenv(name) == "" {
+			os.Unsetenv(name)
+		}
+		flag.Envs, flag.Tag.Envs = []string{name}, []string{name}
+	}
+}
+
+func fail(code int, err error) {
+	fmt.Fprintln(os.Stderr, "rakwire:", printable(err.Error()))
+	os.Exit(code)
+}
+
+func version() string {
+	release := "(unknown)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		release = info.Main.Version
+	}
+	return fmt.Sprintf("rakwire %s %s %s/%s", release, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}

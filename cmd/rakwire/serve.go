@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/rakwire/rakwire/peer"
+	"github.com/rakwire/rakwire/peer/world"
+)
+
+// The limits of peer.Config, repeated here so that an error can name the flag.
+const (
+	mostClients = 1 << 23
+	mostLoops   = 256
+)
+
+var motions = map[string]world.Motion{"patrol": world.Patrol, "move": world.Move, "stand": world.Stand}
+
+type serveCommand struct {
+	Listen     string `default:"127.0.0.1:8011" help:"UDP address. :8011 is every interface, and port 0 picks a free port."`
+	Tick       int    `default:"30" help:"Ticks a second."`
+	Boss       string `default:"patrol" enum:"patrol,move,stand" help:"What the boss does: patrol (walk and rest), move (on every tick) or stand."`
+	Bots       int    `placeholder:"N" help:"Number of walkers, sent as snapshots."`
+	MaxClients int    `default:"10000" help:"Most connections at once."`
+	Loops      int    `placeholder:"N" help:"Event loops that share the port (default one a core, up to 16)."`
+	KeyFile    string `placeholder:"FILE" help:"The server's key, created if missing. Without it, each start has a new key."`
+
+	Link linkFlags `embed:"" set:"ping_interval=7s" set:"timeout=20s"`
+}
+
+func (c *serveCommand) Help() string {
+	return `Each line of standard input is broadcast as chat. These also steer the boss: "stand", "patrol", ` +
+		`"move" (jump to 4, 5, 6) and "move X Y Z". The clients' chat goes to standard output.`
+}
+
+func (c *serveCommand) AfterApply() error {
+	return cmp.Or(
+		checkAddress("--listen", c.Listen),
+		within("--tick", c.Tick, 1, world.MaxTick),
+		within("--bots", c.Bots, 0, world.MaxBots),
+		within("--max-clients", c.MaxClients, 1, mostClients),
+		within("--loops", c.Loops, 0, mostLoops),
+		c.Link.check(),
+	)
+}
+
+func (c *serveCommand) Run() error {
+	ctx := interruptible()
+	// The tick loop writes to both, and must not wait for whoever reads them.
+	logs, chat := newSpool(os.Stderr), newSpool(os.Stdout)
+	log := c.Link.logger(logs)
+	defer logs.flush()
+	defer chat.flush()
+
+	server, err := c.listen(ctx, log)
+	if err != nil {
+		return err
+	}
+	game, err := world.New(server, world.Config{
+		Tick: c.Tick, Boss: motions[c.Boss], Bots: c.Bots, Logger: log, OnChat: chatPrinter(chat, log),
+	})
+	if err != nil {
+		return errors.Join(err, server.Close())
+	}
+	log.Info("listening", "address", server.LocalAddr().String(), "public_key", server.PublicKey().String(), "encrypted", !c.Link.Plaintext)
+
+	go newInput(standardInput()).each(log, func(line string) error { return obey(ctx, game, line) })
+	go func() {
+		<-ctx.Done()
+		log.Info("shutting down", "clients", server.Len())
+		shutDown(server.Endpoint, "the server is shutting down", log)
+	}()
+	if err := game.Run(); err != nil {
+		shutDown(server.Endpoint, "the server failed", log)
+		return err
+	}
+	stats := game.Stats()
+	log.Info("stopped", "ticks", stats.Ticks, "overruns", stats.Overruns, "skipped", stats.Skipped)
+	return nil
+}
+
+func (c *serveCommand) listen(ctx context.Context, log *slog.Logger) (server *peer.Server, err error) {
+	config := c.Link.config(log)
+	config.MaxClients, config.Loops = c.MaxClients, c.Loops
+	if c.KeyFile != "" {
+		if config.Key, err = peer.LoadOrCreateKey(c.KeyFile); err != nil {
+			return nil, err
+		}
+	}
+	return peer.Listen(context.WithoutCancel(ctx), c.Listen, config)
+}
+
+// chatPrinter warns once for each stretch of lines that standard output does not take.
+func chatPrinter(out *spool, log *slog.Logger) func(*peer.Conn, string) {
+	failing := false
+	return func(_ *peer.Conn, text string) {
+		_, err := fmt.Fprintln(out, text)
+		if err != nil && !failing {
+			log.Warn("chat is not reaching standard output", "error", err)
+		}
+		failing = err != nil
+	}
+}

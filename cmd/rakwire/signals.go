@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/rakwire/rakwire/peer"
+)
+
+const (
+	// shutdownTime bounds a clean close, and stays below the 10 s that Docker allows one.
+	shutdownTime = 5 * time.Second
+	// Signals within echoTime count as one: timeout(1) signals the process and then its group.
+	echoTime = 100 * time.Millisecond
+)
+
+// interruptible returns a context that ends at SIGINT or SIGTERM. A second signal exits
+// at once, with the status that a shell gives to a process killed by it.
+func interruptible() context.Context {
+	// A reader that has left must fail a write, and not kill the process before it has closed.
+	signal.Ignore(syscall.SIGPIPE)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		<-signals
+		cancel()
+		first := time.Now()
+		for s := range signals {
+			if time.Since(first) > echoTime {
+				os.Exit(128 + int(s.(syscall.Signal)))
+			}
+		}
+	}()
+	return ctx
+}
+
+func shutDown(endpoint *peer.Endpoint, reason string, log *slog.Logger) {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTime)
+	defer cancel()
+	if endpoint.Shutdown(ctx, reason) != nil {
+		log.Warn("closing took too long, and unsent messages are dropped", "after", shutdownTime)
+	}
+}
