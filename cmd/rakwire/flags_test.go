@@ -1,0 +1,77 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rakwire/rakwire/peer"
+)
+
+func TestBadFlagsAreNamed(t *testing.T) {
+	for line, want := range map[string]string{
+		"serve --tick 0":                        "--tick",
+		"serve --tick 1001":                     "--tick",
+		"serve --bots=-1":                       "--bots",
+		"serve --boss fly":                      "--boss",
+		"serve --max-clients 0":                 "--max-clients",
+		"serve --loops 257":                     "--loops",
+		"serve --listen 8011":                   "--listen",
+		"serve --listen :70000":                 "--listen",
+		"serve --timeout 0":                     "--timeout",
+		"serve --timeout 20":                    "--timeout",
+		"serve --ping-interval=-1s":             "--ping-interval",
+		"serve --ping-interval 5s --timeout 5s": "longer than --ping-interval",
+		"serve --repair 9":                      "--repair",
+		"serve --max-datagram 9000":             "--max-datagram",
+		"serve --log-level loud":                "--log-level",
+		"connect localhost":                     "host and a port",
+		"connect :1 --duration=-1s":             "--duration",
+		"connect :1 --dial-timeout 0":           "--dial-timeout",
+		"connect :1 --server-key abc":           "--server-key",
+		"connect :1 --server-key=":              "--server-key",
+		"connect :1 --wire smoke":               "--wire",
+	} {
+		if _, err := parse(&commandLine{}, strings.Fields(line)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error with %q", line, err, want)
+		}
+	}
+}
+
+func TestFlagsWinOverTheEnvironment(t *testing.T) {
+	t.Setenv("RAKWIRE_TICK", "60")
+	t.Setenv("RAKWIRE_PING_INTERVAL", "2s")
+	t.Setenv("RAKWIRE_REPAIR", "off")
+	var line commandLine
+	must(parse(&line, []string{"serve", "--tick", "120"}))
+	if c := line.Serve.Link.config(nil); line.Serve.Tick != 120 || c.PingInterval != 2*time.Second || c.Timeout != 0 || c.Repair != peer.RepairOff {
+		t.Errorf("tick %d with %+v", line.Serve.Tick, c)
+	}
+
+	t.Setenv("RAKWIRE_TICK", "nonsense")
+	must(parse(&line, []string{"connect", ":1"}))
+	if c := line.Connect.Link.config(nil); c.PingInterval != 0 || c.Repair != peer.RepairAuto {
+		t.Errorf("serve's variables reached connect: %+v", c)
+	}
+}
+
+func TestBadDestinationsSayWhy(t *testing.T) {
+	for words, want := range map[string]string{
+		"1 2":      "three numbers",
+		"1 2 3 4":  "three numbers",
+		"1 nan 3":  "not a finite",
+		"-inf 2 3": "not a finite",
+		"1 2 4e38": "too large",
+		"1,5 2 3":  "not a number",
+	} {
+		if _, err := parseDestination(strings.Fields(words)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("move %s: got %v, want %q", words, err, want)
+		}
+	}
+}
+
+func TestVersion(t *testing.T) {
+	p := start(t, "--version")
+	p.out.containing(" go1.")
+	p.wantExit(0)
+}
