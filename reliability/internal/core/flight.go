@@ -56,6 +56,7 @@ type Flight struct {
 	loading    uint16 // cargo of the datagram being built
 	oldest     uint64 // no datagram below it is flying
 	afterAcked uint64 // 1 + the highest acknowledged
+	afterLost  uint64 // 1 + the one last given up
 
 	pace     *pace.Controller
 	receiver Receiver
@@ -142,7 +143,8 @@ func (f *Flight) GiveUp(now time.Duration, first, last uint64, lost func(Cargo))
 		}
 		d.fate = givenUp
 		f.stats.DatagramsLost++
-		f.pace.Lost(now, d.at, int(d.size))
+		f.pace.Lost(now, d.at, int(d.size), n == f.afterLost)
+		f.afterLost = n + 1
 		for i := range uint64(d.cargoCount) {
 			if c := *f.cargo.At(d.firstCargo + i); c.receipt {
 				f.receiver.Receipt(c.Unit, false)

@@ -2,6 +2,7 @@ package kcpwire
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	kcp "github.com/xtaci/kcp-go/v5"
@@ -34,7 +35,6 @@ type arq struct {
 	pollAt  time.Duration
 	next    uint64 // the number that kcp-go gives the next segment
 	stamp   uint32 // kcp-go's timestamp on the newest segment
-	origin  uint64 // the number that kcp-go calls 0
 	acked   []core.Cargo
 	input   []byte
 	resends []byte // raw segments that wait for the pacer, after the first resent bytes
@@ -85,7 +85,7 @@ func (a *arq) output(buffer []byte, size int) {
 	}
 }
 
-func (a *arq) widen(number uint32) uint64 { return a.origin + seq.Nearest(number, 32, a.next-a.origin) }
+func (a *arq) widen(number uint32) uint64 { return seq.Nearest(number, 32, a.next) }
 
 // send hands over a new segment of 1 to maxSegment bytes, which the caller
 // transmits at once, and for which the window has room.
@@ -109,25 +109,20 @@ func (a *arq) flush(now time.Duration) {
 }
 
 // confirm tells kcp-go of the segments in a.acked. All below firstUnacked have
-// arrived. timed says that the newest of them may serve as a round-trip sample.
+// arrived. timed says that they may serve as a round-trip sample.
 func (a *arq) confirm(firstUnacked uint64, timed bool) {
 	if len(a.acked) == 0 {
 		return
 	}
-	una, newest := uint32(firstUnacked-a.origin), 0
-	for i, c := range a.acked {
-		if int32(c.Stamp-a.acked[newest].Stamp) > 0 {
-			newest = i
-		}
-	}
-	last := len(a.acked) - 1 // Input takes its sample from the last ACK
-	a.acked[newest], a.acked[last] = a.acked[last], a.acked[newest]
+	una := uint32(firstUnacked)
 	a.input = a.input[:0]
-	for i, c := range a.acked {
-		if c.Unit >= firstUnacked || i == last {
-			a.input = appendControlSegment(a.input, kcp.IKCP_CMD_ACK, c.Stamp, uint32(c.Unit-a.origin), una)
+	for _, c := range a.acked {
+		if c.Unit >= firstUnacked {
+			a.input = appendControlSegment(a.input, kcp.IKCP_CMD_ACK, c.Stamp, uint32(c.Unit), una)
 		}
 	}
+	// Input takes its round-trip sample from the last ACK, even if that one is not news.
+	a.input = appendControlSegment(a.input, kcp.IKCP_CMD_ACK, longestHeld(a.acked), una-1, una)
 	kind := kcp.IKCP_PACKET_FEC
 	if timed {
 		kind = kcp.IKCP_PACKET_REGULAR
@@ -140,6 +135,19 @@ func (a *arq) confirm(firstUnacked uint64, timed bool) {
 	if cap(a.input) > keptBuffer {
 		a.acked, a.input = nil, nil
 	}
+}
+
+// longestHeld returns the stamp of the segment whose acknowledgement the other side
+// delayed most. A timeout built on it leaves room for one to be lost.
+func longestHeld(acked []core.Cargo) uint32 {
+	newest := slices.MaxFunc(acked, func(a, b core.Cargo) int { return int(int32(a.Stamp - b.Stamp)) }).Stamp
+	var held uint32
+	for _, c := range acked {
+		if age := newest - c.Stamp; age <= uint32(core.AckDelay/time.Millisecond) {
+			held = max(held, age)
+		}
+	}
+	return newest - held
 }
 
 func (a *arq) resendWaiting() bool { return len(a.resends) > 0 }

@@ -51,11 +51,12 @@ type Link struct {
 	firstClose uint64 // the datagram that first carried the close frame
 	farewells  int    // datagrams to send once the link has ended
 
-	protector protector
-	decoder   *fec.Decoder
-	arq       arq
-	arrivals  arrivals
-	segments  seq.Window // received
+	burstyUntil time.Duration
+	protector   protector
+	decoder     *fec.Decoder
+	arq         arq
+	arrivals    arrivals
+	segments    seq.Window // received
 }
 
 // New returns a link. A client's is Open, and its Receiver has been told.

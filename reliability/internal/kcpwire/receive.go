@@ -65,6 +65,9 @@ func (l *Link) receiveBody(now time.Duration, number uint64, body []byte) error 
 	if number >= expected {
 		l.Live.Heard(now)
 		l.Loss.Arrived(number - expected)
+		if number-expected >= burstLength {
+			l.burstyUntil = now + burstMemory
+		}
 	} else {
 		l.Loss.Late()
 	}
@@ -106,7 +109,7 @@ func (l *Link) takeAck(now time.Duration, ack *ackFrame) error {
 	if newest >= sent {
 		return errBadAck
 	}
-	l.protector.peerLoss = ack.loss
+	l.protector.reported(now, ack.loss)
 	if ack.delay != untimed {
 		l.Flight.Measure(now, newest, time.Duration(ack.delay)*time.Millisecond)
 	}

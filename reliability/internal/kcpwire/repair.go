@@ -24,6 +24,14 @@ var parityFrom = [fec.MaxParity]float64{0.001, 0.03, 0.075, 0.15}
 const (
 	// congestionPause is how long parity stays off after a sign that it is feeding the loss.
 	congestionPause = 2 * time.Second
+	// congestedLoss, kept up for as long, is such a sign: a policer drops more the more is sent.
+	congestedLoss = 0.33
+	// For burstMemory after burstLength losses in a row, at least burstyLoss is reported.
+	burstLength = 3
+	burstMemory = 10 * time.Second
+	burstyLoss  = 0.08
+	// levelHold keeps a level through the quiet seconds between outages.
+	levelHold = 5 * time.Second
 	// A stream with ticks up to slowestCarrier apart carries its own parity. In a
 	// slower one, and at a pause, parity goes by itself, tailGap apart.
 	slowestCarrier = 36 * time.Millisecond
@@ -69,7 +77,9 @@ func fitsSymbol(data []byte) bool { return maxSymbolHead+len(data) <= fec.MaxSym
 // protector is the sending side of repair. It holds nothing until there is loss.
 type protector struct {
 	setting     Repair
-	peerLoss    float64
+	auto        int // the level that the reported loss calls for
+	autoSince   time.Duration
+	bearableAt  time.Duration // when the loss was last under congestedLoss
 	pausedUntil time.Duration
 	tailAt      time.Duration
 	tailsLeft   int
@@ -78,19 +88,43 @@ type protector struct {
 	encoder     *fec.Encoder
 }
 
-// level is the number of parity symbols that a datagram should carry.
-func (p *protector) level(now time.Duration, path *pace.Controller) int {
-	if p.setting != RepairAuto || p.peerLoss == 0 {
-		return max(int(p.setting), 0)
+// wantedRepair is the loss to report. A row of losses calls for more parity than its
+// share says, since each parity symbol brings back only one of them.
+func (l *Link) wantedRepair(now time.Duration) float64 {
+	if now < l.burstyUntil {
+		return max(l.Loss.Share(), burstyLoss)
 	}
-	if path.Queueing() || p.peerLoss > pace.WorstAmbient {
-		p.pausedUntil = now + congestionPause
-	}
+	return l.Loss.Share()
+}
+
+// reported takes the loss that the other side sees.
+func (p *protector) reported(now time.Duration, loss float64) {
 	level := 0
-	for now >= p.pausedUntil && level < len(parityFrom) && p.peerLoss >= parityFrom[level] {
+	for level < len(parityFrom) && loss >= parityFrom[level] {
 		level++
 	}
-	return level
+	if level >= p.auto || now-p.autoSince > levelHold {
+		p.auto, p.autoSince = level, now
+	}
+	if loss < congestedLoss {
+		p.bearableAt = now
+	} else if now-p.bearableAt > congestionPause {
+		p.pausedUntil = now + congestionPause
+	}
+}
+
+// level is the number of parity symbols that a datagram should carry.
+func (p *protector) level(now time.Duration, path *pace.Controller) int {
+	if p.setting != RepairAuto || p.auto == 0 {
+		return max(int(p.setting), 0)
+	}
+	if path.Queueing() {
+		p.pausedUntil = now + congestionPause
+	}
+	if now < p.pausedUntil {
+		return 0
+	}
+	return p.auto
 }
 
 // appendRepair protects the data frames dst[dataAt:], or sends tail parity if there are none.

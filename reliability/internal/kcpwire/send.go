@@ -65,19 +65,21 @@ func (l *Link) appendFrames(dst []byte, limit int, now time.Duration) (_ []byte,
 	dst = l.appendPingOrClose(dst, now)
 	tracked = len(dst) > controlAt
 	if now >= l.arrivals.dueAt {
-		dst = l.arrivals.appendAck(dst, limit, now, l.Loss.Share())
+		dst = l.arrivals.appendAck(dst, limit, now, l.wantedRepair(now))
 	}
 
 	dataAt := len(dst)
-	if l.dataWaiting(now) && l.Pace.Ready(now) {
-		dst = l.appendData(dst, limit, now)
+	if l.dataWaiting(now) {
+		dst = l.appendData(dst, dataAt+l.Room(now, limit-dataAt), now)
 	}
-	tracked = tracked || len(dst) > dataAt
-	if len(dst) > dataAt || now >= l.protector.tailAt {
+	hasData := len(dst) > dataAt
+	tracked = tracked || hasData
+	// Resends go unprotected: several in one symbol would lengthen all the parity that covers it.
+	if hasData && !l.resentLast || !hasData && now >= l.protector.tailAt {
 		dst = l.appendRepair(dst, dataAt, limit, now)
 	}
 	if len(dst) > body && l.arrivals.owing() {
-		dst = l.arrivals.appendAck(dst, limit, now, l.Loss.Share())
+		dst = l.arrivals.appendAck(dst, limit, now, l.wantedRepair(now))
 	}
 	return dst, tracked
 }
@@ -117,19 +119,20 @@ func (l *Link) resendWaiting() bool {
 	return false
 }
 
-// appendData lets resends go first, but only in turn with new messages: a tick must not wait behind a window of them.
+// appendData appends resends or new messages. They take turns, so that a tick does not wait behind a window of resends.
 func (l *Link) appendData(dst []byte, limit int, now time.Duration) []byte {
 	start := len(dst)
-	if l.resentLast {
-		l.resentLast = false
-		if dst = l.appendFresh(dst, limit, now); len(dst) > start {
-			return dst
+	for _, resend := range [...]bool{!l.resentLast, l.resentLast} {
+		if resend {
+			dst = l.appendResends(dst, limit)
+		} else {
+			dst = l.appendFresh(dst, limit, now)
+		}
+		if len(dst) > start {
+			l.resentLast = resend
+			break
 		}
 	}
-	dst = l.appendResends(dst, limit)
-	resentTo := len(dst)
-	dst = l.appendFresh(dst, limit, now)
-	l.resentLast = resentTo > start && len(dst) == resentTo
 	return dst
 }
 

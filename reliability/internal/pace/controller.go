@@ -20,9 +20,10 @@ const (
 	shortestRound = 2 * time.Millisecond
 	// leastRate, in bytes a second, keeps a tick stream alive on any path.
 	leastRate = 8000
-	// cutsBeforeRebase is how many cuts may fail to drain a queue before it counts as not ours.
-	cutsBeforeRebase = 3
-	largestWindow    = 16 << 20
+	// Delay that a cut does not remove is tolerated, by a step for each such cut.
+	slackStep     = 20 * time.Millisecond
+	mostSlack     = 200 * time.Millisecond
+	largestWindow = 16 << 20
 )
 
 // Never is the time of something that no timer will bring about.
@@ -46,9 +47,9 @@ type Controller struct {
 	slowStart  bool
 	calmRounds int
 
-	cutAt     time.Duration // what left earlier says nothing about the present window
-	vainCuts  int
-	beforeCut float64
+	cutAt    time.Duration // what left earlier says nothing about the present window
+	draining bool          // the last cut was for delay, and its effect is not yet known
+	slack    time.Duration // delay above the base that is not of our making
 
 	gauge queueGauge
 	loss  lossGauge
@@ -64,7 +65,7 @@ func (c *Controller) Init(now time.Duration, size int, rtt time.Duration) {
 	if rtt > 0 {
 		c.rtt.add(rtt)
 	}
-	c.gauge.rebase(now, c.rtt.mean)
+	c.gauge.init(now, c.rtt.mean)
 }
 
 // RTT is the smoothed round trip.
@@ -83,7 +84,10 @@ func (c *Controller) Queueing() bool {
 func (c *Controller) Ready(now time.Duration) bool {
 	if now > c.refilled {
 		rate := c.rate()
-		burst := max(min(initialDatagrams*c.datagram, c.window), 2*c.datagram, rate*shortestRound.Seconds())
+		burst := max(c.datagram/2, rate*shortestRound.Seconds())
+		if !c.busy { // a tick's messages leave together; a transfer's would overrun a policer
+			burst = max(burst, min(initialDatagrams*c.datagram, c.window))
+		}
 		c.tokens = min(burst, c.tokens+rate*(now-c.refilled).Seconds())
 		c.refilled = now
 	}
@@ -92,6 +96,12 @@ func (c *Controller) Ready(now time.Duration) bool {
 	}
 	c.heldBack = true
 	return false
+}
+
+// Spare reports, after Ready has refused, whether a small datagram may still leave
+// on credit. A tick beside a transfer then does not wait for the transfer's window.
+func (c *Controller) Spare() bool {
+	return c.tokens > -2*c.datagram && float64(c.inFlight) < 4*c.limit()
 }
 
 // ReadyAt is when Ready turns true, or Never if that takes an acknowledgement or a loss.
@@ -105,19 +115,23 @@ func (c *Controller) ReadyAt() time.Duration {
 	return c.refilled + time.Duration((1-c.tokens)/c.rate()*float64(time.Second))
 }
 
-// windowFull allows for two datagrams whose acknowledgement is being delayed.
-func (c *Controller) windowFull() bool {
-	return float64(c.inFlight) >= max(c.window, 2*c.datagram)+2*c.datagram
-}
+// limit allows for two datagrams whose acknowledgement is being delayed.
+func (c *Controller) limit() float64 { return max(c.window, 2*c.datagram) + 2*c.datagram }
+
+func (c *Controller) windowFull() bool { return float64(c.inFlight) >= c.limit() }
 
 func (c *Controller) round() time.Duration { return max(c.rtt.mean, shortestRound) }
 
-func (c *Controller) rate() float64 {
-	gain := 1.2
+// gain paces a little faster than the window, so that acknowledgements set the pace.
+func (c *Controller) gain() float64 {
 	if c.slowStart {
-		gain = 2
+		return 2
 	}
-	return max(leastRate, min(gain*c.window/c.round().Seconds(), c.loss.ceiling()))
+	return 1.2
+}
+
+func (c *Controller) rate() float64 {
+	return max(leastRate, min(c.gain()*c.window/c.round().Seconds(), c.loss.ceiling()))
 }
 
 // Sent records a datagram that will be either Acked or Lost.
@@ -133,7 +147,7 @@ func (c *Controller) Acked(now, sentAt time.Duration, size int) {
 	if c.slowStart && (c.busy || c.heldBack) && !c.loss.testing {
 		c.setWindow(min(c.window+float64(size), c.slowStartCap(size)))
 	}
-	c.judgeLoss(now, sentAt, false)
+	c.judgeLoss(now, sentAt, size)
 	if sentAt >= c.roundStart && now-c.roundStart >= shortestRound {
 		c.endRound(now)
 	}
@@ -144,10 +158,12 @@ func (c *Controller) slowStartCap(acked int) float64 {
 	return max(c.window, 3*float64(max(c.inFlight+acked, c.roundBytes)))
 }
 
-// Lost records that a datagram is given up.
-func (c *Controller) Lost(now, sentAt time.Duration, size int) {
+// Lost records that a datagram is given up. inRow says that the one before it was too.
+func (c *Controller) Lost(now, sentAt time.Duration, size int, inRow bool) {
 	c.inFlight -= size
-	c.judgeLoss(now, sentAt, true)
+	if !c.loss.briefOutage(sentAt, inRow) {
+		c.judgeLoss(now, sentAt, 0)
+	}
 }
 
 // Sample takes the round trip of a datagram that left at sentAt.
@@ -156,33 +172,31 @@ func (c *Controller) Sample(now, sentAt, rtt time.Duration) {
 	if sentAt < c.cutAt || !c.gauge.add(now, rtt, c.rtt.mean/8) {
 		return
 	}
-	switch {
-	case c.gauge.queue() <= queueTarget:
-		c.vainCuts = 0
-	case !c.busy:
-	case c.vainCuts == cutsBeforeRebase:
-		c.gauge.rebase(now, c.gauge.recent)
-		c.vainCuts = 0
-		c.setWindow((c.window + c.beforeCut) / 2)
-	default:
-		// Cut deep enough to empty the queue, so that other flows see the path's own delay too.
-		factor := max(0.5, 0.9*float64(c.gauge.base)/float64(c.gauge.recent))
-		if c.slowStart {
-			factor *= 0.6 // the window has nearly doubled since these samples left
+	queue := c.gauge.queue()
+	if c.draining {
+		c.draining = false
+		if queue < queueTarget/4 {
+			c.slack /= 2
+		} else if queue > c.slack+queueTarget/4 {
+			c.slack = min(c.slack+min(queue-c.slack, slackStep), mostSlack)
 		}
-		if c.vainCuts == 0 {
-			c.beforeCut = c.window * factor
-		}
-		c.vainCuts++
-		c.slowStart = false
-		c.cut(now, factor)
 	}
+	if !c.busy || queue <= queueTarget+c.slack {
+		return
+	}
+	// Cut deep enough to empty the queue, so that other flows see the path's own delay too.
+	factor := max(0.5, 0.9*float64(c.gauge.base+c.slack)/float64(c.gauge.recent))
+	if c.slowStart {
+		factor *= 0.6 // the window has nearly doubled since these samples left
+	}
+	c.slowStart, c.draining = false, true
+	c.cut(now, c.window*factor)
 }
 
 func (c *Controller) endRound(now time.Duration) {
 	c.busy = c.heldBack && float64(c.roundBytes) >= c.window/2
 	c.roundStart, c.roundBytes, c.heldBack = now, 0, false
-	if c.slowStart || c.loss.testing || c.vainCuts > 0 || !c.busy && c.window >= initialDatagrams*c.datagram {
+	if c.slowStart || c.loss.testing || c.draining || !c.busy && c.window >= initialDatagrams*c.datagram {
 		return
 	}
 	// Equal steps bring flows to equal shares; growing ones find a path that has widened.
@@ -191,8 +205,8 @@ func (c *Controller) endRound(now time.Duration) {
 	c.setWindow(c.window + min(step*c.datagram/2, c.window*min(step/32, 0.5)))
 }
 
-func (c *Controller) cut(now time.Duration, factor float64) {
-	c.setWindow(c.window * factor)
+func (c *Controller) cut(now time.Duration, window float64) {
+	c.setWindow(window)
 	c.cutAt, c.calmRounds, c.gauge.samples = now, 0, 0
 }
 

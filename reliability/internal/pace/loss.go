@@ -11,18 +11,31 @@ const (
 	mostJudged   = 200
 	// testLength is how many datagrams show whether a cut made loss go away.
 	testLength = 40
+	// retestAfter judgements, heavy loss must show again that it is the path's own.
+	retestAfter = 3
 	// excessLoss is how far loss may exceed the path's own before it counts as congestion.
 	excessLoss = 0.03
-	// WorstAmbient is the most loss that is ever put down to the path.
-	WorstAmbient = 0.36
+	// worstAmbient is the most loss that is ever put down to the path.
+	worstAmbient = 0.36
+	// Of losses in a row, only the first few count, unless the row lasts.
+	longestRow = 3
+	lastingRow = 250 * time.Millisecond
 	// ceilingScale is in bytes a second: 1 MB/s at 10% loss, 250 KB/s at 20%.
 	ceilingScale = 10_000
 )
 
 // lossGauge tells the loss that the sender causes from the path's own.
 type lossGauge struct {
-	ambient      float64
+	ambient  float64
+	untested int // judgements since ambient was last put to the test
+
+	// The datagrams being judged.
 	judged, lost int
+	arrivedBytes int
+	from, to     time.Duration // when they left
+
+	row      int
+	rowStart time.Duration
 
 	testing    bool
 	testedLoss float64
@@ -35,66 +48,88 @@ func (g *lossGauge) ceiling() float64 {
 	return ceilingScale / max(g.ambient*g.ambient, 1e-9)
 }
 
-// tolerated adds to the ambient loss what chance explains in a sample this small.
-func (g *lossGauge) tolerated() float64 {
-	p := max(g.ambient, excessLoss)
-	return g.ambient + excessLoss + 2.5*math.Sqrt(p*(1-p)/float64(g.judged))
+// briefOutage reports a loss that is only more of the same moment's. Radio links
+// drop everything for a while, and the faster the sender, the more that is.
+func (g *lossGauge) briefOutage(sentAt time.Duration, inRow bool) bool {
+	if !inRow {
+		g.row, g.rowStart = 0, sentAt
+	}
+	g.row++
+	return g.row > longestRow && sentAt-g.rowStart < lastingRow
 }
 
-func (c *Controller) judgeLoss(now, sentAt time.Duration, lost bool) {
+// exceeds reports more loss than chance explains, in a sample this small, on a path that loses expected.
+func (g *lossGauge) exceeds(expected float64) bool {
+	n := float64(g.judged)
+	return float64(g.lost) > n*expected+2.5*math.Sqrt(n*expected*(1-expected))
+}
+
+func (g *lossGauge) add(sentAt time.Duration, arrivedBytes int) {
+	if g.judged == 0 {
+		g.lost, g.arrivedBytes, g.from, g.to = 0, 0, sentAt, sentAt
+	}
+	g.judged++
+	if arrivedBytes == 0 {
+		g.lost++
+	}
+	g.arrivedBytes += arrivedBytes
+	g.from, g.to = min(g.from, sentAt), max(g.to, sentAt)
+}
+
+func (g *lossGauge) share() float64 { return float64(g.lost) / float64(g.judged) }
+
+// judgeLoss takes the fate of a datagram: its size if it arrived, and 0 if not.
+func (c *Controller) judgeLoss(now, sentAt time.Duration, arrivedBytes int) {
 	g := &c.loss
 	if sentAt < c.cutAt {
 		return
 	}
-	g.judged++
-	if lost {
-		g.lost++
-	}
-	if g.judged < fewestJudged {
-		return
-	}
-	share := float64(g.lost) / float64(g.judged)
+	g.add(sentAt, arrivedBytes)
 	switch {
+	case g.judged < fewestJudged, g.testing && g.judged < testLength:
+		return
 	case g.testing:
-		if g.judged < testLength {
-			return
-		}
-		c.concludeTest(now, share)
-	case lost && (c.busy || c.heldBack) && share > g.tolerated():
-		g.testing, g.testedLoss, g.beforeTest = true, share, c.window
-		c.cutBelowDelivered(now, share)
+		c.concludeTest(now)
+	case arrivedBytes == 0 && (c.busy || c.heldBack) && g.exceeds(g.ambient+excessLoss):
+		c.startTest(now)
 	case g.judged < mostJudged:
 		return
-	case share > WorstAmbient:
+	case g.exceeds(worstAmbient):
 		c.slowStart = false
-		c.cut(now, 0.5)
+		c.cut(now, c.window/2)
+	case c.busy && g.untested >= retestAfter && g.share() > 2*excessLoss:
+		c.startTest(now)
+	case g.share() < g.ambient || !c.busy: // a busy sender must test a rise, or a policer's loss would creep in
+		g.ambient += (g.share() - g.ambient) / 4
+		fallthrough
 	default:
-		g.ambient += (share - g.ambient) / 4
+		g.untested++
 	}
-	g.judged, g.lost = 0, 0
+	g.judged = 0
 }
 
-func (c *Controller) cutBelowDelivered(now time.Duration, share float64) {
-	factor := 0.75 * max(1-share, 0.25)
-	if c.slowStart {
-		factor *= 0.5 // the window has doubled since these datagrams left
-	}
-	c.cut(now, factor)
-}
-
-func (c *Controller) concludeTest(now time.Duration, share float64) {
+// startTest slows down to well under what the path has just delivered.
+func (c *Controller) startTest(now time.Duration) {
 	g := &c.loss
-	if share > WorstAmbient {
+	g.testing, g.testedLoss, g.beforeTest, g.untested = true, g.share(), c.window, 0
+	delivered := float64(g.arrivedBytes) / max(g.to-g.from, shortestRound).Seconds()
+	rate := 0.75 * min(max(delivered, c.rate()/10), c.rate())
+	c.cut(now, rate*c.round().Seconds()/c.gain())
+}
+
+func (c *Controller) concludeTest(now time.Duration) {
+	g := &c.loss
+	if g.exceeds(worstAmbient) {
 		c.slowStart = false
-		g.testedLoss, g.beforeTest = share, c.window
-		c.cutBelowDelivered(now, share)
+		c.startTest(now)
 		return
 	}
-	g.testing, g.ambient = false, share
-	if share < g.testedLoss/3 {
+	// The sample is small, so what was believed before keeps a little weight.
+	g.testing, g.ambient = false, min(max(g.share(), min(g.ambient, excessLoss/2)), worstAmbient)
+	if g.share() < g.testedLoss/2 {
 		c.slowStart = false
 		return
 	}
 	// The loss stayed, so the cut bought nothing.
-	c.setWindow(max(c.window, g.beforeTest*(1-share)))
+	c.setWindow(max(c.window, g.beforeTest))
 }

@@ -57,8 +57,7 @@ func (g *queueGauge) add(now, sample, span time.Duration) bool {
 	return true
 }
 
-// rebase takes rtt as the path's own delay.
-func (g *queueGauge) rebase(now, rtt time.Duration) {
+func (g *queueGauge) init(now, rtt time.Duration) {
 	g.base, g.nextBase, g.recent, g.baseSince = rtt, rtt, rtt, now
 }
 
