@@ -22,7 +22,7 @@ type node struct {
 	tick       int64 // 0 if not scheduled
 }
 
-// A Wheel's zero value is ready. Times must be positive.
+// A Wheel holds deadlines, which must be positive. Its zero value is ready.
 type Wheel struct {
 	nodes    []node
 	done     int64 // the last tick expired

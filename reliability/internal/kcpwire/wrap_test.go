@@ -1,0 +1,72 @@
+package kcpwire
+
+import (
+	"math/rand/v2"
+	"reflect"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+)
+
+func (p *pair) streamUnderLoss(count int, gap time.Duration) {
+	p.Helper()
+	random := rand.New(rand.NewPCG(2, 2))
+	p.client.lose = func([]byte) bool { return random.Float64() < 0.1 }
+	p.server.lose = p.client.lose
+	for n := range count {
+		p.send(core.Message{Data: counted(n, 8)})
+		p.run(gap)
+	}
+	p.run(5 * time.Second)
+	p.expectCounted(count, 8)
+}
+
+func TestSixteenBitCountersWrap(t *testing.T) {
+	withPair(t, core.Config{PingInterval: 10 * time.Millisecond, Timeout: time.Minute}, Options{}, func(p *pair) {
+		p.streamUnderLoss(70_000, 12*time.Millisecond)
+		if p.client.NextUnit() < 1<<16 || p.client.protector.encoder.Next() < 1<<16 {
+			t.Errorf("only %d segments and %d symbols were sent", p.client.NextUnit(), p.client.protector.encoder.Next())
+		}
+		if stats := p.server.Stats(); stats.DatagramsRejected != 0 || stats.DatagramsRepaired < 5000 {
+			t.Errorf("the server's statistics are %+v", stats)
+		}
+	})
+}
+
+func TestKCPsSegmentNumberAndClockWrap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var probe arq
+		probe.init()
+		untilWrap := -probe.send(0, []byte{0}).Stamp
+		time.Sleep(time.Duration(untilWrap-3000) * time.Millisecond)
+
+		const first = 1<<32 - 200
+		p := newPair(t, core.Config{}, noRepair)
+		for _, name := range []string{"snd_una", "snd_nxt"} {
+			*(*uint32)(reflect.ValueOf(p.client.arq.core).Elem().FieldByName(name).Addr().UnsafePointer()) = first
+		}
+		p.client.arq.next = first
+		p.client.StartUnitsAt(first)
+		p.server.segments.StartAt(first)
+		p.streamUnderLoss(500, 15*time.Millisecond)
+		if p.client.arq.stamp > 10_000 || p.client.arq.core.WaitSnd() != 0 {
+			t.Errorf("kcp-go's clock is at %d, and %d segments wait", p.client.arq.stamp, p.client.arq.core.WaitSnd())
+		}
+	})
+}
+
+func TestALongGapInDatagramNumbers(t *testing.T) {
+	withPair(t, core.Config{}, Options{Repair: 2}, func(p *pair) {
+		for n := range 6 {
+			p.send(core.Message{Data: counted(n, 8), Mode: core.Unreliable})
+			p.run(time.Second)
+			for range 60_000 {
+				p.client.protector.encoder.Add(p.client.Flight.Next(), []byte{0}, nil)
+				p.client.Flight.Sent(p.now(), 0, false)
+			}
+		}
+		p.expectCounted(6, 8)
+	})
+}
