@@ -70,20 +70,19 @@ func TestSlowClientIsNeverToldOfARestAtAPositionItMissed(t *testing.T) {
 		time.Sleep(time.Second)
 		s.network.DropAllFor(8 * time.Second)
 		time.Sleep(5 * time.Second)
-		left := s.server.Now()
-		for x := range 5 {
-			s.place(float32(x+1), 0, 0)
-			time.Sleep(100 * time.Millisecond)
-		}
+		jumped := s.server.Now()
+		s.place(7, 8, 9)
+		time.Sleep(100 * time.Millisecond)
+		s.Steer(world.Move)
 
 		got := p.after(10 * time.Second)
 		for _, b := range got.bosses {
-			if want := min(5, float32((b.Time-left-1)/100+1)); b.Time > left && b.X != want && b.X != want+1 {
-				t.Fatalf("%d ms after it set off the boss is shown at %v, want %v", b.Time-left, b.X, want)
+			if b.Time > jumped && !b.Moved && at(b) != [3]float32{7, 8, 9} {
+				t.Fatalf("%d ms after its jump the boss is shown at rest in %v", b.Time-jumped, at(b))
 			}
 		}
-		if got.lastBoss().X != 5 || got.moved() > 3 {
-			t.Errorf("the client saw %d positions and ends at %+v", got.moved(), got.lastBoss())
+		if !got.lastBoss().Moved || s.server.Conns()[0].Stats().MessagesReplaced == 0 {
+			t.Errorf("the client was not slow, or ends at %+v", got.lastBoss())
 		}
 	})
 }
@@ -123,6 +122,7 @@ func TestOverrunIsCountedAndNotCaughtUpOn(t *testing.T) {
 		s := newStage(t, 0, world.Config{Tick: 10, OnChat: func(*peer.Conn, string) { time.Sleep(time.Second) }})
 		start := time.Now()
 		p := s.join()
+		time.Sleep(time.Until(start.Add(1050 * time.Millisecond))) // between two ticks
 		if err := world.Say(t.Context(), p.Client, "hold on"); err != nil {
 			t.Fatal(err)
 		}
