@@ -3,6 +3,7 @@ package peer
 import (
 	"bytes"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/rakwire/rakwire/peer/internal/handshake"
@@ -22,7 +23,9 @@ const (
 type acceptor struct {
 	server *Server
 	loop   *loop
+	// A gate is nil if its wire is not accepted.
 	kcp    *handshake.KCPGate
+	rakNet *handshake.RakNetGate
 	// newest holds the latest connection from each address. The system sends all
 	// handshakes from one address to the same loop.
 	newest map[netip.AddrPort]*Conn
@@ -34,14 +37,45 @@ type acceptor struct {
 }
 
 func newAcceptor(s *Server, l *loop, secret handshake.Secret) *acceptor {
-	key, public := s.config.Key, s.PublicKey()
-	return &acceptor{
-		server: s, loop: l, newest: make(map[netip.AddrPort]*Conn),
-		kcp: handshake.NewKCPGate(s.config.kcpSettings(), key.private.Bytes(), public[:], secret),
+	a := &acceptor{server: s, loop: l, newest: make(map[netip.AddrPort]*Conn)}
+	if slices.Contains(s.config.Wires, KCP) {
+		public := s.PublicKey()
+		a.kcp = handshake.NewKCPGate(s.config.kcpSettings(), s.config.Key.private.Bytes(), public[:], secret)
+	}
+	if slices.Contains(s.config.Wires, RakNet) {
+		a.rakNet = handshake.NewRakNetGate(s.config.rakNetSettings(), s.rakNet, secret)
+	}
+	return a
+}
+
+// route lets the first byte pick the wire.
+func (a *acceptor) route(now time.Duration, d *udpio.Datagram) {
+	if isKCP := handshake.IsKCP(d.Data[0]); isKCP && a.kcp != nil {
+		a.routeKCP(now, d)
+	} else if !isKCP && a.rakNet != nil {
+		a.routeRakNet(now, d)
 	}
 }
 
-func (a *acceptor) route(now time.Duration, d *udpio.Datagram) {
+func (a *acceptor) routeRakNet(now time.Duration, d *udpio.Datagram) {
+	l := a.loop
+	if !handshake.IsRakNetConnected(d.Data[0]) {
+		if l.canSend() {
+			a.now, a.from = now, &d.Path
+			l.send(a.rakNet.AppendReply(l.outSpace, now, d.Path.Remote, d.Data, a), &d.Path)
+		}
+		return
+	}
+	c := a.newest[d.Path.Remote]
+	if c != nil && c.wire != RakNet {
+		c = c.replaces
+	}
+	if c != nil && c.wire == RakNet && c.link != nil && l.receive(now, c, d.Data) && !c.opened {
+		c.ticket.Requested(now)
+	}
+}
+
+func (a *acceptor) routeKCP(now time.Duration, d *udpio.Datagram) {
 	l := a.loop
 	if id, ok := reliability.KCPConnectionID(d.Data); ok {
 		if owner, slot := int(id>>slotBits), int(id&(1<<slotBits-1)); owner != l.index {
@@ -53,7 +87,7 @@ func (a *acceptor) route(now time.Duration, d *udpio.Datagram) {
 		}
 		return
 	}
-	if handshake.IsKCP(d.Data[0]) && l.canSend() {
+	if l.canSend() {
 		a.now, a.from = now, &d.Path
 		l.send(a.kcp.AppendReply(l.outSpace, now, d.Path.Remote, d.Data, a), &d.Path)
 	}
@@ -100,7 +134,8 @@ func (a *acceptor) Admit(ticket handshake.Ticket, terms *handshake.Terms) bool {
 	c := a.loop.add(a.now, *a.from, terms)
 	c.ticket, c.replaces = ticket, previous
 	a.newest[a.from.Remote] = c
-	if previous != nil && !previous.opened {
+	// Two RakNet connections cannot share an address even briefly: nothing tells their datagrams apart.
+	if previous != nil && (!previous.opened || previous.wire == RakNet && terms.RakNet) {
 		c.replaces = previous.replaces
 		a.replace(previous)
 	}
@@ -123,6 +158,9 @@ func (a *acceptor) opened(c *Conn) {
 
 func (a *acceptor) ended(c *Conn) {
 	a.server.admitted.Add(-1)
+	if c.wire == RakNet {
+		a.server.rakNet.Release(c.ticket.Client)
+	}
 	if address := c.path.Remote; a.newest[address] == c {
 		delete(a.newest, address)
 		if c.replaces != nil && c.replaces.link != nil {

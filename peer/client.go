@@ -20,7 +20,7 @@ type Client struct {
 // Conn returns the connection.
 func (c *Client) Conn() *Conn { return c.conn }
 
-// ServerKey returns the key that the server proved it holds, to pin next time.
+// ServerKey returns the key that the server proved it holds, to pin next time. The RakNet wire has none.
 func (c *Client) ServerKey() PublicKey { return c.serverKey }
 
 // Send queues a copy of data. If it returns an error, nothing was queued.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/rakwire/rakwire/peer/internal/handshake"
@@ -13,6 +14,13 @@ import (
 
 // Config holds the settings of a server or a client. The zero value of each field is its default.
 type Config struct {
+	// Wire is what a client dials; KCP by default.
+	Wire Wire
+	// Wires are what a server accepts on its one port. The default is KCP alone, since RakNet is in clear.
+	Wires []Wire
+	// RakNet holds that wire's own settings. Key, ServerKey, Plaintext and Repair are the KCP wire's.
+	RakNet RakNetConfig
+
 	// Key is the server's identity. By default a new one is made at each start.
 	Key *Key
 	// ServerKey makes a client refuse a server that does not hold this key. Without
@@ -38,7 +46,8 @@ type Config struct {
 	CloseTimeout time.Duration
 
 	// MaxDatagram is the largest UDP payload, from 512 to 1,452 bytes; 1,200 by default.
-	// A connection uses the lower of the two ends' values.
+	// A connection uses the lower of the two ends' values. The RakNet wire probes the path,
+	// so there the default is 1,464; the other end may always send up to 548.
 	MaxDatagram int
 	// Repair is how much parity this end sends. By default it follows the loss.
 	Repair Repair
@@ -56,7 +65,8 @@ type Config struct {
 	// Logger gets warnings about the socket. By default they are discarded.
 	Logger *slog.Logger
 
-	clockSkew time.Duration // lets tests give the two ends unrelated clocks
+	maxRakNetDatagram int
+	clockSkew         time.Duration // lets tests give the two ends unrelated clocks
 }
 
 // Repair is how much Reed-Solomon parity a sender adds on the KCP wire: RepairAuto,
@@ -98,12 +108,19 @@ func (c *Config) complete(usual liveness) error {
 	c.DialTimeout = cmp.Or(c.DialTimeout, 5*time.Second)
 	c.MaxClients = cmp.Or(c.MaxClients, 10_000)
 	c.Loops = cmp.Or(c.Loops, min(runtime.GOMAXPROCS(0), mostDefaultLoops))
+	c.maxRakNetDatagram = cmp.Or(c.MaxDatagram, handshake.LargestMTU-handshake.MTUOverhead)
 	c.MaxDatagram = cmp.Or(c.MaxDatagram, reliability.DefaultDatagram)
 	c.MaxUnreadBytes = cmp.Or(c.MaxUnreadBytes, 4<<20)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.Wires = slices.Clone(c.Wires); len(c.Wires) == 0 {
+		c.Wires = []Wire{KCP}
+	}
 
 	const year = 365 * 24 * time.Hour // keeps sums of times from overflowing
 	err := cmp.Or(
+		within("Wire", c.Wire, KCP, RakNet),
+		within("one of Wires", slices.Max(c.Wires), KCP, RakNet),
+		c.RakNet.complete(),
 		within("Timeout", c.Timeout, time.Millisecond, year),
 		within("PingInterval", c.PingInterval, time.Millisecond, year),
 		within("DialTimeout", c.DialTimeout, 0, year),

@@ -21,6 +21,7 @@ type Conn struct {
 	dirty  bool // in the loop's list to serve
 	held   bool // in the loop's list to serve when a Batch ends
 	opened bool
+	paused bool
 	// unread is the size of the messages in the event queue, if unreadIn is still the one being filled.
 	unread   int
 	unreadIn uint64
@@ -71,6 +72,7 @@ func (c *Conn) send(now time.Duration, m *reliability.Message) error {
 // Close refuses further sends, delivers the queued ones, and then gives the other side
 // the reason, cut to 200 bytes. It does not wait: a Disconnected event follows, whose
 // cause is Aborted if the other side stopped acknowledging for Config.CloseTimeout.
+// On the RakNet wire only rakwire reads the reason.
 func (c *Conn) Close(reason string) {
 	c.loop.do(func() {
 		if c.link != nil {
@@ -79,6 +81,11 @@ func (c *Conn) Close(reason string) {
 		}
 	})
 }
+
+// PauseReceiving, while true, leaves incoming messages unacknowledged, so that the other side
+// holds the reliable ones back and loses the others. Pings go on. Messages that have
+// already arrived are still delivered.
+func (c *Conn) PauseReceiving(paused bool) { c.loop.do(func() { c.paused = paused }) }
 
 // Stats returns the connection's counters and estimates.
 func (c *Conn) Stats() Stats {
@@ -99,6 +106,9 @@ func (c *Conn) Age(timestamp uint64) time.Duration {
 }
 
 func (c *Conn) clockOffset() time.Duration {
+	if c.wire == RakNet && c.loop.endpoint.config.RakNet.ShiftTimestamps {
+		return 0
+	}
 	if c.link == nil {
 		return c.last.offset
 	}
@@ -166,7 +176,7 @@ func (r *receiver) Receipt(id uint64, delivered bool) {
 const mostUnread = 512 << 20
 
 func (r *receiver) Full() bool {
-	return r.unreadBytes() >= r.loop.endpoint.config.MaxUnreadBytes || r.loop.filling.bytes >= mostUnread
+	return r.paused || r.unreadBytes() >= r.loop.endpoint.config.MaxUnreadBytes || r.loop.filling.bytes >= mostUnread
 }
 
 func (r *receiver) unreadBytes() int {

@@ -95,7 +95,10 @@ func resolve(ctx context.Context, address string) (netip.AddrPort, error) {
 	return netip.AddrPortFrom(ip, uint16(port)), nil
 }
 
-func (c *Config) dialer() handshake.Dialer {
+func (c *Config) dialer(server netip.AddrPort) handshake.Dialer {
+	if c.Wire == RakNet {
+		return handshake.DialRakNet(c.rakNetSettings(), server)
+	}
 	var pinned []byte
 	if c.ServerKey != (PublicKey{}) {
 		pinned = c.ServerKey[:]
@@ -104,10 +107,14 @@ func (c *Config) dialer() handshake.Dialer {
 }
 
 func dial(ctx context.Context, socket udpio.Socket, path udpio.Path, config Config) (*Client, error) {
+	if config.Wire == RakNet && config.ServerKey != (PublicKey{}) {
+		socket.Close()
+		return nil, fmt.Errorf("%w: a key is pinned, and the RakNet wire cannot check one", ErrServerKey)
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, config.DialTimeout, fmt.Errorf("%w within %v", ErrNoAnswer, config.DialTimeout))
 	defer cancel()
 	c := &Client{Endpoint: newEndpoint(config, []udpio.Socket{socket}, clientSocket.Batch), settled: make(chan struct{})}
-	terms, err := shakeHands(ctx, socket, path, &c.clock, config.dialer())
+	terms, err := shakeHands(ctx, socket, path, &c.clock, config.dialer(path.Remote))
 	if err != nil {
 		socket.Close()
 		return nil, err
@@ -125,6 +132,9 @@ func dial(ctx context.Context, socket udpio.Socket, path udpio.Path, config Conf
 	}
 	if !c.conn.opened {
 		<-c.done
+		if c.conn.last.ending.Cause == Refused { // the one refusal that comes after the offline handshake
+			return nil, ErrPassword
+		}
 		return nil, fmt.Errorf("%v: %q", c.conn.last.ending.Cause, c.conn.last.ending.Reason)
 	}
 	return c, nil

@@ -29,4 +29,10 @@ var (
 	ErrServerFull = handshake.ErrServerFull
 	// ErrNoAnswer means that the handshake did not finish within Config.DialTimeout.
 	ErrNoAnswer = handshake.ErrNoAnswer
+	// ErrPassword means that the server wants another RakNetConfig.Password.
+	ErrPassword = handshake.ErrPassword
+	// ErrBanned means that the server refuses this IP address.
+	ErrBanned = handshake.ErrBanned
+	// ErrAlreadyConnected means that a RakNet server still holds a connection from this address and port.
+	ErrAlreadyConnected = handshake.ErrAlreadyConnected
 )

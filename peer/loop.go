@@ -185,11 +185,13 @@ func (l *loop) write(now time.Duration) {
 	l.out, l.outSpace = l.out[:0], l.outSpace[:0]
 }
 
-// receive gives c a datagram. The link counts those that it rejects.
-func (l *loop) receive(now time.Duration, c *Conn, datagram []byte) {
-	if c.link.Receive(now, datagram) == nil || c.link.State() == reliability.Ended {
+// receive gives c a datagram, and reports whether it was taken. The link counts those that it rejects.
+func (l *loop) receive(now time.Duration, c *Conn, datagram []byte) bool {
+	taken := c.link.Receive(now, datagram) == nil
+	if taken || c.link.State() == reliability.Ended {
 		l.touch(c)
 	}
+	return taken
 }
 
 // touch has the loop serve c soon.
@@ -228,6 +230,9 @@ func (l *loop) nextSlot() int {
 // add starts a connection in the slot that nextSlot gave.
 func (l *loop) add(now time.Duration, path udpio.Path, terms *handshake.Terms) *Conn {
 	c := &Conn{loop: l, path: path, slot: l.nextSlot(), version: terms.Version}
+	if terms.RakNet {
+		c.wire = RakNet
+	}
 	if c.slot == len(l.conns) {
 		l.conns = append(l.conns, c)
 	} else {

@@ -17,6 +17,7 @@ type Server struct {
 	*Endpoint
 	everyone *Group
 	admitted atomic.Int64 // open or opening, in all loops
+	rakNet   *handshake.RakNetHost
 }
 
 // Listen starts a server on a UDP address, such as "127.0.0.1:8011", "[::1]:8011", or
@@ -49,7 +50,7 @@ func startServer(config Config, sockets []udpio.Socket) *Server {
 	if config.Key == nil {
 		config.Key = NewKey()
 	}
-	s := &Server{Endpoint: newEndpoint(config, sockets, udpio.BatchSize)}
+	s := &Server{Endpoint: newEndpoint(config, sockets, udpio.BatchSize), rakNet: handshake.NewRakNetHost()}
 	s.everyone = s.NewGroup()
 	secret := handshake.NewSecret()
 	for _, l := range s.loops {

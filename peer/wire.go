@@ -9,9 +9,12 @@ type Wire uint8
 const (
 	// KCP is encrypted, and has the lowest latency under loss. It is the zero Wire.
 	KCP Wire = iota
+	// RakNet is spoken by unmodified RakNet 4 programs. It is in clear, and cannot carry
+	// an empty message or one whose first byte is below 27.
+	RakNet
 )
 
-var wireNames = [...]string{KCP: "kcp"}
+var wireNames = [...]string{KCP: "kcp", RakNet: "raknet"}
 
 func (w Wire) String() string {
 	if int(w) >= len(wireNames) {

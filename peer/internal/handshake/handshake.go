@@ -16,10 +16,16 @@ var (
 	ErrEncryption = errors.New("plaintext mismatch")
 	ErrServerFull = errors.New("the server is full")
 	ErrNoAnswer   = errors.New("no answer")
+
+	ErrPassword         = errors.New("wrong password")
+	ErrBanned           = errors.New("this address is banned")
+	ErrAlreadyConnected = errors.New("already connected")
 )
 
 // Terms are what a finished handshake has settled.
 type Terms struct {
+	// RakNet is set on that wire.
+	RakNet           bool
 	Version          int
 	MaxDatagram      int
 	RTT, RemoteClock time.Duration

@@ -20,6 +20,7 @@ type Ticket struct {
 	Client uint64
 
 	answer []byte
+	rakNet bool
 }
 
 // Confirm forgets the answer, which is no longer needed once the client has been heard.
@@ -86,7 +87,7 @@ func (g *KCPGate) answerInit(dst []byte, now time.Duration, from netip.AddrPort,
 		return dst
 	}
 	switch latest := r.Latest(); {
-	case latest != nil && latest.Client == ticket.Client && latest.answer != nil:
+	case latest != nil && !latest.rakNet && latest.Client == ticket.Client && latest.answer != nil:
 		return appendAccept(dst, now, request, latest.answer)
 	case latest != nil && (latest.Client == ticket.Client || ticket.Issued < latest.Issued):
 		return dst // late or replayed

@@ -13,7 +13,7 @@ type queued struct {
 	at         time.Duration
 	receipt    uint64
 	cost       int
-	key        uint32
+	key        uint64 // the channel and Message.Key, or 0
 	mode       Mode
 	rank       uint8
 	spareBits  uint8
@@ -52,7 +52,7 @@ type lane struct {
 
 	// The usual single key needs no map.
 	keyed     *queued
-	moreKeyed map[uint32]*queued
+	moreKeyed map[uint64]*queued
 
 	order, sequence uint32
 
@@ -107,7 +107,7 @@ func (l *lane) push(q *queued) {
 	case l.keyed == nil:
 		l.keyed = q
 	case l.moreKeyed == nil:
-		l.moreKeyed = map[uint32]*queued{q.key: q}
+		l.moreKeyed = map[uint64]*queued{q.key: q}
 	default:
 		l.moreKeyed[q.key] = q
 	}
@@ -128,7 +128,7 @@ func (l *lane) remove(q *queued) {
 	l.forgetKey(q)
 }
 
-func (l *lane) withKey(key uint32) *queued {
+func (l *lane) withKey(key uint64) *queued {
 	if l.keyed != nil && l.keyed.key == key {
 		return l.keyed
 	}

@@ -25,6 +25,8 @@ var strides = [priorities]uint64{1, 5, 14, 35}
 type Outbox struct {
 	// OneFragment holds each fragment back until Acked is told of the one before.
 	OneFragment bool
+	// OneChannel sends the messages of every channel on channel 0.
+	OneChannel bool
 
 	lanes    []lane
 	laneAt   [laneCount]uint8 // 1 + the index into lanes
@@ -67,12 +69,18 @@ func (o *Outbox) push(now time.Duration, m *Message) error {
 			mode = ReliableSequenced
 		}
 	}
-	at := o.laneIndex(laneID(mode, m.Channel, m.Priority.rank(), split))
+	channel := m.Channel
+	if o.OneChannel {
+		channel = 0
+	}
+	at := o.laneIndex(laneID(mode, channel, m.Priority.rank(), split))
 	l := &o.lanes[at]
 	cost, room := len(m.Data)+messageOverhead, o.maxBytes-o.bytes
 	var stale *queued
+	var key uint64
 	if m.Key != 0 {
-		if stale = l.withKey(m.Key); stale != nil {
+		key = uint64(m.Channel)<<32 | uint64(m.Key)
+		if stale = l.withKey(key); stale != nil {
 			room += stale.cost
 		}
 	}
@@ -88,7 +96,7 @@ func (o *Outbox) push(now time.Duration, m *Message) error {
 
 	q := queuedPool.Get().(*queued)
 	q.store(data, m.Shared)
-	q.at, q.cost, q.key, q.receipt = now, cost, m.Key, m.Receipt
+	q.at, q.cost, q.key, q.receipt = now, cost, key, m.Receipt
 	q.mode, q.rank, q.spareBits, q.compressed = mode, m.Priority.rank(), uint8(-m.Bits&7), m.Compressed != nil
 	l.push(q)
 	o.occupied |= 1 << at

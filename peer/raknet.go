@@ -1,0 +1,71 @@
+package peer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+
+	"github.com/rakwire/rakwire/peer/internal/handshake"
+)
+
+// RakNetConfig holds the settings that only the RakNet wire has. The zero value of each field is its default.
+type RakNetConfig struct {
+	// Version is the protocol version that a client dials; 6, which is RakNet 4's, by default.
+	Version int
+	// Versions are those that a server accepts, up to eight; 6, 10 and 11 by default.
+	// From 11 up, a peer is sent whole bytes, and every channel's messages on channel 0.
+	Versions []int
+	// Password, of up to 255 bytes, must be the same at both ends. It travels in clear.
+	Password string
+	// Banned lists the addresses that a server refuses.
+	Banned []netip.Prefix
+	// NoCookie admits clients that cannot echo a cookie. A forged handshake can then take
+	// a slot, and a client that crashed is refused until its old connection times out.
+	NoCookie bool
+	// PipelineFragments sends a large message at full speed to a peer below version 10. By
+	// default each fragment waits for the one before to be acknowledged, since RakNet 4.081
+	// joins them in the order they arrive. Set it only if no peer has that fault.
+	PipelineFragments bool
+	// ShiftTimestamps rewrites the timestamp of each incoming message to Endpoint.Now's
+	// clock, as RakNet does. By default the bytes are untouched. Conn.Age works either way.
+	ShiftTimestamps bool
+}
+
+// complete fills in the defaults and checks the result.
+func (c *RakNetConfig) complete() error {
+	c.Version = cmp.Or(c.Version, 6)
+	c.Versions, c.Banned = slices.Clone(c.Versions), slices.Clone(c.Banned)
+	if len(c.Versions) == 0 {
+		c.Versions = []int{6, 10, 11}
+	}
+	if slices.ContainsFunc(c.Banned, func(p netip.Prefix) bool { return !p.IsValid() }) {
+		return errors.New("RakNet.Banned holds an invalid prefix")
+	}
+	return cmp.Or(
+		within("RakNet.Version", c.Version, 1, math.MaxUint8),
+		within("the lowest of RakNet.Versions", slices.Min(c.Versions), 1, math.MaxUint8),
+		within("the highest of RakNet.Versions", slices.Max(c.Versions), 1, math.MaxUint8),
+		within("the number of RakNet.Versions", len(c.Versions), 1, handshake.MaxVersions),
+		within("the length of RakNet.Password", len(c.Password), 0, handshake.MaxPassword),
+	)
+}
+
+func (c *Config) rakNetSettings() handshake.RakNetSettings {
+	r := &c.RakNet
+	return handshake.RakNetSettings{
+		Version: r.Version, Versions: r.Versions, Password: r.Password, NoCookie: r.NoCookie, Banned: r.Banned,
+		MaxDatagram: c.maxRakNetDatagram, PipelineFragments: r.PipelineFragments, ShiftTimestamps: r.ShiftTimestamps,
+	}
+}
+
+// SetPongData sets what the server adds to its answer to RakNet's unconnected ping, such as
+// its name for a list of servers. It keeps a copy. Over 399 bytes is ErrTooLarge.
+func (s *Server) SetPongData(data []byte) error {
+	if err := s.rakNet.SetPongData(data); err != nil {
+		return fmt.Errorf("%w: %w", ErrTooLarge, err)
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package raknet
+
+import (
+	"crypto/subtle"
+	"encoding/binary"
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/pace"
+)
+
+const (
+	// lastWordTries bounds the wait for a peer that has already gone.
+	lastWordTries = 8
+	// farewells is how often the last datagram is sent, since nothing answers it.
+	farewells = 2
+
+	wrongPassword = "wrong password"
+)
+
+// opening is the state that only the handshake needs.
+type opening struct {
+	Options
+	began time.Duration
+	// requested is set at the server once the connection request has come.
+	requested bool
+}
+
+// awaits reports whether a datagram's frames may be taken yet. Until the message that
+// starts the connection has come, others are left over from an earlier one at this address.
+func (o *opening) awaits(frames []byte) bool {
+	var f Frame
+	for !o.requested {
+		var err error
+		if frames, err = ParseFrame(frames, &f); err != nil {
+			return false
+		}
+		if id := f.Data[0]; f.isControl() && (o.Client && (id == idAcceptance || id == idWrongPassword) || !o.Client && id == idRequest) {
+			break
+		}
+	}
+	return true
+}
+
+// takeHandshake acts on a message of RakNet's own that arrives while Opening.
+func (l *Link) takeHandshake(m []byte) {
+	switch o := l.opening; {
+	case o.Client && m[0] == idAcceptance && len(m) >= shortestGreeting:
+		l.syncWithGreeting(m)
+		l.sendControl(l.now, core.ReliableOrdered, greetingMessage(idNewConnection, o.Remote, m[len(m)-timeSize:], l.now))
+		l.establish()
+	case o.Client && m[0] == idWrongPassword:
+		l.told, l.farewells = &core.Ending{Cause: core.Refused, Remote: true, Reason: wrongPassword}, farewells
+	case !o.Client && !o.requested && m[0] == idRequest && len(m) >= requestSize:
+		l.takeRequest(m)
+	case l.accepted() && m[0] == idNewConnection && len(m) >= shortestGreeting:
+		l.syncWithGreeting(m)
+		l.establish()
+	}
+}
+
+// accepted reports whether a server that is Opening has let its client in.
+func (l *Link) accepted() bool { return l.opening.requested && l.lastWords == nil }
+
+func (l *Link) takeRequest(m []byte) {
+	o, sentAt := l.opening, m[1+8:]
+	o.requested = true
+	// The request answers the offline handshake's last reply, which makes it the server's first round trip.
+	rtt := max(l.now-o.began, time.Microsecond)
+	l.Pace.Init(l.now, l.maxDatagram, rtt)
+	if subtle.ConstantTimeCompare(m[requestSize:], []byte(o.Password)) == 0 {
+		refusal := binary.BigEndian.AppendUint64([]byte{idWrongPassword}, o.GUID)
+		l.sayLastWords(l.now, core.Reliable, refusal, core.Ending{Cause: core.Refused, Reason: wrongPassword})
+		return
+	}
+	l.Live.Sync(l.now, readTime(sentAt), rtt)
+	l.sendControl(l.now, core.ReliableOrdered, greetingMessage(idAcceptance, o.Remote, sentAt, l.now))
+	l.farewells = farewells
+}
+
+// syncWithGreeting takes the two times from the end, since implementations differ in how many addresses they list.
+func (l *Link) syncWithGreeting(m []byte) {
+	times := m[len(m)-2*timeSize:]
+	rtt := min(max(l.now-readTime(times), 0), l.now-l.opening.began)
+	l.Live.Sync(l.now, readTime(times[timeSize:]), rtt)
+}
+
+func (l *Link) establish() {
+	l.opening, l.giveUpAt, l.farewells = nil, pace.Never, farewells
+	l.Establish()
+}
+
+// sayLastWords sends m, and has the link end with e once that is acknowledged or has been tried enough.
+func (l *Link) sayLastWords(now time.Duration, mode core.Mode, m []byte, e core.Ending) {
+	l.sendControl(now, mode, m)
+	l.lastWords, l.giveUpAt, l.farewells = &e, now+lastWordTries*l.Flight.Timeout(), 0
+}
+
+// advanceClose runs the timeouts, and the steps of an orderly close.
+func (l *Link) advanceClose(now time.Duration) {
+	switch {
+	case l.lastWords != nil && (l.FirstUnacked() == l.NextUnit() || now >= min(l.giveUpAt, l.TimeoutAt())):
+		l.End(*l.lastWords)
+	case now >= l.giveUpAt:
+		l.End(core.Ending{Cause: core.Timeout, Reason: "the handshake did not finish"})
+	}
+	l.CheckTimeouts(now)
+	// The notice is ordered on one channel only, so it waits until it can overtake nothing on the others.
+	if l.State() == core.Closing && l.lastWords == nil && l.Drained() {
+		l.sayLastWords(now, core.ReliableOrdered, disconnectMessage(l.Ending()), l.Ending())
+	}
+}
+
+// appendFarewell acknowledges the other side's ending, or tells it of one that could not be orderly.
+func (l *Link) appendFarewell(dst []byte) []byte {
+	if l.farewells == 0 {
+		return dst
+	}
+	l.farewells--
+	if l.Ending().Remote {
+		return l.arrivals.appendAck(dst, l.maxDatagram)
+	}
+	notice := Frame{Part: core.Part{Mode: core.Unreliable, Data: disconnectMessage(l.Ending())}}
+	return notice.appendTo(appendDataHeader(dst, uint32(l.Flight.Next())+uint32(farewells-1-l.farewells)))
+}

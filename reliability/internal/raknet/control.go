@@ -1,0 +1,90 @@
+package raknet
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"time"
+
+	"github.com/rakwire/rakwire/bitstream"
+	"github.com/rakwire/rakwire/reliability/internal/core"
+)
+
+// First bytes of RakNet's own connected messages.
+const (
+	idPing          = 0x00
+	idPong          = 0x03
+	idRequest       = 0x09
+	idAcceptance    = 0x10
+	idNewConnection = 0x13
+	idDisconnect    = 0x15
+	idWrongPassword = 0x18
+
+	// firstGameID is the lowest first byte that stock hands to its application.
+	firstGameID = bitstream.IDTimestamp
+)
+
+const (
+	timeSize    = 8
+	pingSize    = 1 + timeSize
+	pongSize    = 1 + 2*timeSize
+	requestSize = 1 + 8 + timeSize + 1 // without the password
+	// shortestGreeting is an acceptance or a new connection with a single IPv4 address.
+	shortestGreeting = 1 + 7 + 2*timeSize
+	// listedAddresses is the one count that stock, raknet-native and go-raknet all read correctly.
+	listedAddresses = 10
+)
+
+var noAddress = netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
+
+func milliseconds(t time.Duration) uint64 { return uint64(t.Milliseconds()) }
+
+func readTime(b []byte) time.Duration {
+	return time.Duration(binary.BigEndian.Uint64(b)) * time.Millisecond
+}
+
+func appendTime(dst []byte, t time.Duration) []byte {
+	return binary.BigEndian.AppendUint64(dst, milliseconds(t))
+}
+
+func appendPong(dst []byte, echo [timeSize]byte, now time.Duration) []byte {
+	return appendTime(append(append(dst, idPong), echo[:]...), now)
+}
+
+func requestMessage(guid uint64, now time.Duration, password string) []byte {
+	m := appendTime(binary.BigEndian.AppendUint64([]byte{idRequest}, guid), now)
+	return append(append(m, 0), password...)
+}
+
+// greetingMessage is an acceptance or a new connection. Its list tells nothing of this host's addresses.
+func greetingMessage(id byte, remote netip.AddrPort, echo []byte, now time.Duration) []byte {
+	if !remote.IsValid() {
+		remote = noAddress
+	}
+	var w bitstream.Writer
+	w.Uint8(id)
+	w.Addr(remote)
+	if id == idAcceptance {
+		w.Uint16(0) // the slot number
+	}
+	for range listedAddresses {
+		w.Addr(noAddress)
+	}
+	w.Raw(echo[:timeSize])
+	w.Uint64(milliseconds(now))
+	return w.Bytes()
+}
+
+// disconnectMessage puts the cause and the reason after the ID, where other implementations do not look.
+func disconnectMessage(e core.Ending) []byte {
+	if e.Cause == core.Closed && e.Reason == "" {
+		return []byte{idDisconnect}
+	}
+	return append([]byte{idDisconnect, byte(e.Cause)}, e.Reason...)
+}
+
+func parseDisconnect(m []byte) core.Ending {
+	if len(m) < 2 || core.Cause(m[1]) > core.Refused {
+		return core.Ending{Remote: true}
+	}
+	return core.Ending{Cause: core.Cause(m[1]), Remote: true, Reason: string(m[2:min(len(m), 2+core.MaxReason)])}
+}

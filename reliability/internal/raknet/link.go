@@ -1,0 +1,126 @@
+// Package raknet is a connection on the RakNet wire, after its offline handshake.
+//
+// ParseDatagram, ParseRange and ParseFrame read the format and keep no state.
+package raknet
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/pace"
+	"github.com/rakwire/rakwire/reliability/internal/seq"
+)
+
+const (
+	smallestDatagram = 512
+	largestDatagram  = 1492 - core.HeaderBytes
+	// fragmentOverhead gives fragments the size that stock's have.
+	fragmentOverhead = 32
+
+	// From this version up, peers join fragments by index.
+	versionJoiningByIndex = 10
+	// From this version up, a peer may be go-raknet, which has one channel and rounds lengths down.
+	versionOfGoRakNet = 11
+
+	// handshakeTimeout is how long a server holds a slot for a client that has not finished connecting.
+	handshakeTimeout = 10 * time.Second
+)
+
+// Options is what the offline handshake settles, and this end's own choices.
+type Options struct {
+	// Client is set at the end that dialled.
+	Client bool
+	// Version is the protocol version. Below 10 a message's fragments are sent one at
+	// a time. From 11 up, messages are sent as whole bytes and all on channel 0.
+	Version int
+	// GUID is this end's, and Remote the other end's address.
+	GUID   uint64
+	Remote netip.AddrPort
+	// Password is what a client gives and a server demands.
+	Password string
+	// PipelineFragments lifts the rule of one fragment at a time.
+	PipelineFragments bool
+	// ShiftTimestamps rewrites the timestamp of each incoming message to this end's clock.
+	ShiftTimestamps bool
+}
+
+// A Link is one end of a connection.
+type Link struct {
+	core.Session
+
+	game        core.Receiver
+	maxDatagram int
+	now         time.Duration // of the datagram being received
+	// giveUpAt ends a handshake that does not finish, or the wait for lastWords to be acknowledged.
+	giveUpAt time.Duration
+
+	wholeBytes, shiftTimestamps bool
+	pongOwed, resentLast        bool
+	farewells                   uint8 // datagrams to send once the link has ended
+	pongEcho                    [timeSize]byte
+
+	opening   *opening     // nil once the link has been Open
+	lastWords *core.Ending // the ending that has been sent reliably
+	told      *core.Ending // the ending that has just been received
+
+	arrivals arrivals
+	unacked  unacked
+	received seq.Window // reliable indices
+}
+
+// New returns a link that is Opening.
+func New(c core.Config, o Options) *Link {
+	c.MaxDatagram = min(max(cmp.Or(c.MaxDatagram, core.DefaultMaxDatagram), smallestDatagram), largestDatagram)
+	l := &Link{
+		game: c.Receiver, maxDatagram: c.MaxDatagram, giveUpAt: c.Now + handshakeTimeout,
+		wholeBytes: o.Version >= versionOfGoRakNet, shiftTimestamps: o.ShiftTimestamps,
+		opening: &opening{Options: o, began: c.Now},
+	}
+	c.Receiver = (*sorter)(l)
+	l.Init(&c, c.MaxDatagram-fragmentOverhead)
+	l.Outbox.OneFragment = o.Version < versionJoiningByIndex && !o.PipelineFragments
+	l.Outbox.OneChannel = o.Version >= versionOfGoRakNet
+	if o.Client {
+		l.giveUpAt = pace.Never // the dialler has its own limit
+		l.sendControl(c.Now, core.Reliable, requestMessage(o.GUID, c.Now, o.Password))
+	}
+	return l
+}
+
+// Send queues m, or returns why not and changes nothing.
+func (l *Link) Send(now time.Duration, m core.Message) error {
+	switch {
+	case l.State() > core.Open:
+		return core.ErrClosed
+	case len(m.Data) == 0:
+		return fmt.Errorf("%w: the RakNet wire cannot carry an empty message", core.ErrInvalid)
+	case m.Data[0] < firstGameID:
+		return fmt.Errorf("%w: its first byte is %d, and RakNet keeps those below %d for itself", core.ErrInvalid, m.Data[0], firstGameID)
+	}
+	m.Compressed = nil
+	return l.Session.Send(now, m)
+}
+
+// Deadline is when AppendDatagram next has work, given that it has just appended nothing.
+func (l *Link) Deadline(now time.Duration) time.Duration {
+	if l.State() == core.Ended {
+		return pace.Never
+	}
+	at := min(l.TimeoutAt(), l.giveUpAt, l.Flight.Deadline())
+	if l.freshWaiting(now) {
+		at = min(at, l.Pace.ReadyAt())
+	} else if l.resendQueued() {
+		at = min(at, max(l.Pace.ReadyAt(), l.unacked.resendAt))
+	}
+	if l.talking() {
+		at = min(at, l.Live.PingAt())
+	}
+	return at
+}
+
+// talking is false during the handshake, since a stock server bans a client
+// whose first message is not the connection request, and after the last words.
+func (l *Link) talking() bool { return l.opening == nil && l.lastWords == nil }

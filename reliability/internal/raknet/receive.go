@@ -1,0 +1,162 @@
+package raknet
+
+import (
+	"encoding/binary"
+	"errors"
+	"time"
+
+	"github.com/rakwire/rakwire/bitstream"
+	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/seq"
+)
+
+var errPremature = errors.New("a datagram before the connection has begun")
+
+// Receive takes a datagram, which it may overwrite. An error says why it was rejected.
+func (l *Link) Receive(now time.Duration, datagram []byte) error {
+	if l.State() == core.Ended {
+		return core.ErrClosed
+	}
+	d, err := ParseDatagram(datagram)
+	if err == nil {
+		err = l.admits(&d)
+	}
+	if err != nil {
+		l.Counters.DatagramsRejected++
+		return err
+	}
+	l.now = now
+	l.Live.Heard(now)
+	l.Counters.DatagramsReceived++
+	l.Counters.BytesReceived += uint64(len(datagram))
+	if d.Kind == Data {
+		l.takeData(&d)
+	} else {
+		l.takeRanges(&d)
+	}
+	return nil
+}
+
+// admits checks a datagram as a whole. Anyone can forge one, so a bad one changes nothing.
+func (l *Link) admits(d *Datagram) error {
+	if o := l.opening; o != nil && (d.Kind == Data && !o.awaits(d.Body) || d.Kind != Data && l.Flight.Next() == 0) {
+		return errPremature
+	}
+	var f Frame
+	for rest := d.Body; d.Kind == Data && len(rest) > 0; {
+		var err error
+		if rest, err = ParseFrame(rest, &f); err != nil && !errors.Is(err, errEmptyFrame) {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeRanges acts on an ACK or a NAK. Its work is bounded by the datagrams remembered, however the ranges overlap.
+func (l *Link) takeRanges(d *Datagram) {
+	oldest, next := l.Flight.First(), l.Flight.Next()
+	budget := int64(next-oldest) + int64(d.Ranges)
+	acked := func(c core.Cargo) { l.AckUnit(l.now, c.Unit) }
+	for rest := d.Body; len(rest) > 0; {
+		var r Range
+		r, rest, _ = ParseRange(rest) // ParseDatagram has checked them
+		last := seq.Above(r.Last, 24, oldest)
+		if last >= next {
+			continue // forgotten, or never sent
+		}
+		first := last - min(uint64(r.Last-r.First), last-oldest)
+		if budget -= int64(last - first + 1); budget < 0 {
+			break
+		}
+		if d.Kind == Nak {
+			l.Flight.GiveUp(l.now, first, last, l.queueResend)
+			continue
+		}
+		if len(rest) == 0 { // the others may be repeats, which have waited
+			l.Flight.Measure(l.now, last, 0)
+		}
+		l.Flight.Ack(l.now, first, last, acked)
+		l.unacked.resendAt = 0
+	}
+	l.unacked.dropBelow(l.FirstUnacked())
+}
+
+func (l *Link) takeData(d *Datagram) {
+	if skipped := l.arrivals.saw(d.Number); skipped >= 0 {
+		l.Loss.Arrived(uint64(skipped))
+	} else {
+		l.Loss.Late()
+	}
+	refusing, whole := l.Refusing(), true
+	var f Frame
+	for rest := d.Body; len(rest) > 0 && l.State() != core.Ended; {
+		var err error
+		if rest, err = ParseFrame(rest, &f); err != nil {
+			break // padding
+		}
+		if refusing && !f.isControl() || !l.takeFrame(&f) {
+			whole = false
+		}
+	}
+	if whole {
+		l.arrivals.owe(d.Number)
+	}
+}
+
+// takeFrame reports false for a frame too far ahead to record, which must come again.
+func (l *Link) takeFrame(f *Frame) bool {
+	if core.IsReliable(f.Mode) {
+		index := seq.Nearest(f.ReliableIndex, 24, l.received.Next())
+		if !l.received.Add(index) {
+			return l.received.Fits(index)
+		}
+	}
+	if l.Accept(&f.Part); l.told != nil {
+		l.End(*l.told)
+	}
+	return true
+}
+
+// sorter is a Link as its Session sees it. It keeps RakNet's own messages from the game.
+type sorter Link
+
+func (s *sorter) Opened() { s.game.Opened() }
+
+func (s *sorter) Receipt(id uint64, delivered bool) { s.game.Receipt(id, delivered) }
+
+func (s *sorter) Full() bool { return s.game.Full() }
+
+func (s *sorter) Deliver(m core.Message) {
+	l := (*Link)(s)
+	isGames := m.Data[0] >= firstGameID
+	if isGames && l.opening != nil && l.told == nil && l.accepted() {
+		l.establish() // an unordered message has overtaken the handshake's last
+	}
+	if !isGames || l.opening != nil || l.told != nil {
+		l.Counters.MessagesReceived--
+		l.takeControl(m.Data)
+		return
+	}
+	if sent, ok := bitstream.Timestamp(m.Data); ok && l.shiftTimestamps {
+		local := time.Duration(sent)*time.Millisecond - l.ClockOffset()
+		binary.BigEndian.PutUint64(m.Data[1:], milliseconds(local.Round(time.Millisecond)))
+	}
+	l.game.Deliver(m)
+}
+
+// takeControl drops what it does not know, so that a peer cannot forge a local notice such as a receipt.
+func (l *Link) takeControl(m []byte) {
+	switch {
+	case l.told != nil:
+	case m[0] == idDisconnect:
+		ending := parseDisconnect(m)
+		l.told, l.farewells = &ending, farewells
+	case m[0] == idPing && len(m) == pingSize && (l.opening == nil || l.accepted()):
+		l.pongOwed, l.pongEcho = true, [timeSize]byte(m[1:])
+	case l.opening != nil:
+		l.takeHandshake(m)
+	case m[0] == idPong && len(m) == pongSize:
+		echo := binary.BigEndian.Uint64(m[1:])
+		l.Live.Pong(l.now, readTime(m[1+timeSize:]), func(_ uint64, sentAt time.Duration) bool { return milliseconds(sentAt) == echo })
+	}
+}

@@ -1,0 +1,159 @@
+package raknet
+
+import (
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/seq"
+)
+
+const (
+	// frameWindow is how many reliable frames may be unacknowledged.
+	frameWindow = seq.Span
+	// After patientTimeouts without progress, resends slow down, to as little as one datagram in longestResendGap.
+	patientTimeouts  = 8
+	longestResendGap = time.Second
+)
+
+// AppendDatagram runs the timers and appends the next datagram, if one is due.
+func (l *Link) AppendDatagram(dst []byte, now time.Duration) []byte {
+	start := len(dst)
+	l.advanceClose(now)
+	switch {
+	case l.State() == core.Ended:
+		dst = l.appendFarewell(dst)
+	case l.arrivals.ackOwed:
+		dst = l.arrivals.appendAck(dst, l.maxDatagram)
+	case len(l.arrivals.naks) > 0:
+		dst = l.arrivals.appendNak(dst, l.maxDatagram)
+	default:
+		dst = l.appendDataDatagram(dst, now)
+	}
+	if len(dst) > start {
+		l.Counters.DatagramsSent++
+		l.Counters.BytesSent += uint64(len(dst) - start)
+	}
+	return dst
+}
+
+func (l *Link) appendDataDatagram(dst []byte, now time.Duration) []byte {
+	l.Flight.Expire(now, l.queueResend)
+	pingDue := now >= l.Live.PingAt() && l.talking()
+	dataDue := (l.freshWaiting(now) || l.resendDue(now)) && l.Pace.Ready(now)
+	if !pingDue && !dataDue && !l.pongOwed {
+		return dst
+	}
+	start := len(dst)
+	dst = appendDataHeader(dst, uint32(l.Flight.Next()))
+	var space [pongSize]byte
+	if l.pongOwed {
+		dst, l.pongOwed = appendUnreliable(dst, appendPong(space[:0], l.pongEcho, now)), false
+	}
+	trackedAt := len(dst)
+	if pingDue {
+		l.Live.Ping(now, l.Flight.Timeout())
+		dst = appendUnreliable(dst, appendTime(append(space[:0], idPing), now))
+		l.unacked.shrink()
+	}
+	if dataDue {
+		dst = l.appendData(dst, start+l.maxDatagram, now)
+	}
+	if len(dst) == start+dataHeader { // all that was waiting has expired
+		return dst[:start]
+	}
+	l.Flight.Sent(now, len(dst)-start, len(dst) > trackedAt)
+	return dst
+}
+
+func appendUnreliable(dst, message []byte) []byte {
+	f := Frame{Part: core.Part{Mode: core.Unreliable, Data: message}}
+	return f.appendTo(dst)
+}
+
+// sendControl sends a reliable message of RakNet's own, past the queue and its limits.
+func (l *Link) sendControl(now time.Duration, mode core.Mode, message []byte) {
+	f := Frame{Part: core.Part{Mode: mode, Data: message}, ReliableIndex: uint32(l.NextUnit())}
+	if mode == core.ReliableOrdered {
+		f.Order = l.Outbox.ClaimOrder(0)
+	}
+	l.unacked.add(&f, false)
+	l.unacked.due.Push(l.NextUnit())
+	l.FinishUnit(now)
+}
+
+func (l *Link) queueResend(c core.Cargo) { l.unacked.due.Push(c.Unit) }
+
+func (l *Link) freshWaiting(now time.Duration) bool {
+	return !l.Outbox.Empty() && l.talking() && l.Outbox.Waiting(l.MayAddUnit(now, frameWindow))
+}
+
+// resendQueued first drops the resends that an acknowledgement has overtaken.
+func (l *Link) resendQueued() bool {
+	due := &l.unacked.due
+	for due.Len() > 0 && l.UnitAcked(*due.Front()) {
+		due.Pop()
+	}
+	return due.Len() > 0
+}
+
+func (l *Link) resendDue(now time.Duration) bool {
+	return l.resendQueued() && now >= l.unacked.resendAt
+}
+
+// appendData lets resends go first, but only in turn with new messages: a tick must not wait behind a window of them.
+func (l *Link) appendData(dst []byte, limit int, now time.Duration) []byte {
+	start := len(dst)
+	if l.resentLast {
+		l.resentLast = false
+		if dst = l.appendFresh(dst, limit, now); len(dst) > start {
+			return dst
+		}
+	}
+	if l.resendDue(now) {
+		dst = l.appendResends(dst, limit, now)
+	}
+	resentTo := len(dst)
+	dst = l.appendFresh(dst, limit, now)
+	l.resentLast = resentTo > start && len(dst) == resentTo
+	return dst
+}
+
+func (l *Link) appendResends(dst []byte, limit int, now time.Duration) []byte {
+	u, start := &l.unacked, len(dst)
+	for l.resendQueued() {
+		f := u.frames.At(*u.due.Front())
+		if len(dst)+int(f.size) > limit {
+			break
+		}
+		if f.sent {
+			l.Counters.BytesResent += uint64(f.size)
+		}
+		f.sent = true
+		dst = append(dst, u.encoding(f)...)
+		l.Flight.Carry(core.Cargo{Unit: u.due.Pop()})
+	}
+	if stalled := l.Stalled(now); len(dst) > start && stalled > patientTimeouts*l.Flight.Timeout() {
+		u.resendAt = now + min(stalled/patientTimeouts, longestResendGap)
+	}
+	return dst
+}
+
+func (l *Link) appendFresh(dst []byte, limit int, now time.Duration) []byte {
+	var f Frame
+	for !l.Outbox.Empty() && l.talking() && l.Outbox.Peek(now, l.MayAddUnit(now, frameWindow), &f.Part) && len(dst)+f.size() <= limit {
+		if l.wholeBytes {
+			f.SpareBits = 0
+		}
+		if !core.IsReliable(f.Mode) {
+			dst = f.appendTo(dst)
+			l.Take(&f.Part)
+			continue
+		}
+		f.ReliableIndex = uint32(l.NextUnit())
+		dst = append(dst, l.unacked.add(&f, true)...)
+		l.Flight.Carry(core.Cargo{Unit: l.NextUnit()})
+		l.Take(&f.Part)
+		l.FinishUnit(now)
+	}
+	return dst
+}
