@@ -1,0 +1,46 @@
+package netconn
+
+import (
+	"context"
+	"net"
+
+	"github.com/rakwire/rakwire/peer"
+)
+
+// Dial connects as peer.Dial does.
+func Dial(ctx context.Context, address string, config peer.Config) (*Conn, error) {
+	return adaptClient(peer.Dial(ctx, address, unshifted(config)))
+}
+
+// DialOn connects as peer.DialOn does.
+func DialOn(ctx context.Context, conn net.PacketConn, server net.Addr, config peer.Config) (*Conn, error) {
+	return adaptClient(peer.DialOn(ctx, conn, server, unshifted(config)))
+}
+
+// unshifted keeps a message that happens to start with 27 as it was written.
+func unshifted(config peer.Config) peer.Config {
+	config.RakNet.ShiftTimestamps = false
+	return config
+}
+
+func adaptClient(client *peer.Client, err error) (*Conn, error) {
+	if err != nil {
+		return nil, err
+	}
+	c := newConn(client.Conn(), client.LocalAddr(), client.Close)
+	go func() { _ = pump(client.Endpoint, c.handle) }() // a failed socket also shows as the connection's ending
+	return c, nil
+}
+
+// pump hands on an endpoint's events until it has closed.
+func pump(e *peer.Endpoint, handle func(*peer.Event)) error {
+	for {
+		events, err := e.Wait(context.Background())
+		if err != nil {
+			return err
+		}
+		for i := range events {
+			handle(&events[i])
+		}
+	}
+}
