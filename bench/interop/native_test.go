@@ -1,0 +1,127 @@
+package interop
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+)
+
+// patience only bounds a test that has gone wrong.
+const patience = 90 * time.Second
+
+// First bytes of RakNet's notices to its application.
+const (
+	idReceipt       = 14
+	idAccepted      = 16
+	idNewConnection = 19
+	idFull          = 20
+	idDisconnected  = 21
+	idLost          = 22
+	idBanned        = 23
+	idWrongPassword = 24
+	idIncompatible  = 25
+	idPong          = 28
+)
+
+func requireNative(t *testing.T) {
+	t.Helper()
+	_, noNode := exec.LookPath("node")
+	_, noPackage := os.Stat("node_modules/raknet-native/prebuilds/linux-5-x64/node-raknet.node")
+	err := errors.Join(noNode, noPackage)
+	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
+		err = errors.New("its binary is for x86-64 Linux")
+	}
+	if err == nil {
+		return
+	}
+	reason := fmt.Sprintf("raknet-native cannot run (npm ci --ignore-scripts in bench/interop installs it): %v", err)
+	if os.Getenv("RAKWIRE_REQUIRE_INTEROP") == "1" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// A native is a C++ RakNet peer in a process of its own.
+type native struct {
+	t        *testing.T
+	commands *json.Encoder
+	messages chan []byte
+}
+
+type command struct {
+	Op          string `json:"op"`
+	Data        []byte `json:"data"`
+	Reliability int    `json:"reliability"`
+	Channel     int    `json:"channel"`
+}
+
+func startNative(t *testing.T, role string, address net.Addr, version int) *native {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "node", "driver.js", role, strconv.Itoa(address.(*net.UDPAddr).Port), strconv.Itoa(version))
+	cmd.Stderr = os.Stderr
+	in, err := cmd.StdinPipe()
+	must(t, err)
+	out, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test kills it
+	n := &native{t: t, commands: json.NewEncoder(in), messages: make(chan []byte, 4096)}
+	go func() {
+		defer close(n.messages)
+		lines := bufio.NewScanner(out)
+		for lines.Buffer(nil, 4<<20); lines.Scan(); {
+			var event struct{ Data []byte }
+			if json.Unmarshal(lines.Bytes(), &event) == nil {
+				n.messages <- event.Data
+			}
+		}
+	}()
+	n.next() // it is ready
+	return n
+}
+
+func (n *native) do(c command) {
+	n.t.Helper()
+	must(n.t, n.commands.Encode(c))
+}
+
+func (n *native) next() []byte {
+	n.t.Helper()
+	select {
+	case m, ok := <-n.messages:
+		if !ok {
+			n.t.Fatal("the driver has exited")
+		}
+		return m
+	case <-time.After(patience):
+		n.t.Fatal("C++ RakNet has received nothing for ", patience)
+		return nil
+	}
+}
+
+// await skips to the next message with this first byte.
+func (n *native) await(id byte) []byte {
+	n.t.Helper()
+	for {
+		if m := n.next(); m[0] == id {
+			return m
+		} else if m[0] == idLost {
+			n.t.Fatal("C++ RakNet has lost the connection")
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
