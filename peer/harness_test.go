@@ -40,6 +40,20 @@ func simulate(t *testing.T, conditions simnet.Config, config Config, story func(
 	})
 }
 
+// eachWire runs test with config set to listen on, and to dial, each wire in turn.
+func eachWire(t *testing.T, config Config, test func(*testing.T, Config)) {
+	t.Helper()
+	for _, wire := range []Wire{KCP, RakNet} {
+		config.Wire, config.Wires = wire, []Wire{wire}
+		t.Run(wire.String(), func(t *testing.T) { test(t, config) })
+	}
+}
+
+func onEachWire(t *testing.T, conditions simnet.Config, config Config, story func(*rig)) {
+	t.Helper()
+	eachWire(t, config, func(t *testing.T, config Config) { simulate(t, conditions, config, story) })
+}
+
 // newRig leaves the server's events unread.
 func newRig(t *testing.T, conditions simnet.Config, config Config) *rig {
 	r := &rig{T: t, network: simnet.New(conditions), clientConfig: config}
