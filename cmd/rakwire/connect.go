@@ -16,13 +16,14 @@ import (
 type connectCommand struct {
 	Address string `arg:"" name:"addr" help:"The server, such as 127.0.0.1:8011."`
 
-	Wire        string         `default:"kcp" enum:"kcp" help:"The wire to use: ${enum}."`
-	JSON        bool           `help:"Print every event as one JSON object a line."`
-	Duration    time.Duration  `placeholder:"D" help:"Leave after this long, such as 10s. By default, stay."`
-	ServerKey   peer.PublicKey `placeholder:"KEY" help:"Refuse a server that does not hold this public key, which serve logs."`
-	DialTimeout time.Duration  `default:"5s" help:"How long to wait for the server to answer."`
+	Wire          string         `default:"kcp" enum:"kcp,raknet" help:"The wire to use: kcp, or raknet, which is not encrypted."`
+	RakNetVersion *int           `name:"raknet-version" placeholder:"N" help:"RakNet protocol version (default 6, which is RakNet 4's; others use 10 or 11)."`
+	JSON          bool           `help:"Print every event as one JSON object a line."`
+	Duration      time.Duration  `placeholder:"D" help:"Leave after this long, such as 10s. By default, stay."`
+	ServerKey     peer.PublicKey `placeholder:"KEY" help:"Refuse a server that does not hold this public key, which serve logs."`
+	DialTimeout   time.Duration  `default:"5s" help:"How long to wait for the server to answer."`
 
-	Link linkFlags `embed:"" set:"ping_interval=5s" set:"timeout=15s"`
+	Link linkFlags `embed:"" set:"liveness=5s and 15s"`
 }
 
 func (c *connectCommand) AfterApply() error {
@@ -33,7 +34,23 @@ func (c *connectCommand) AfterApply() error {
 		checkAddress("the address", c.Address),
 		within("--dial-timeout", c.DialTimeout, shortestWait, longestWait),
 		c.Link.check(),
+		c.checkWire(),
 	)
+}
+
+// checkWire refuses a flag that the chosen wire would ignore.
+func (c *connectCommand) checkWire() error {
+	switch rakNet := wires[c.Wire] == peer.RakNet; {
+	case rakNet && c.ServerKey != peer.PublicKey{}:
+		return errors.New("--server-key needs --wire kcp: a RakNet server has no key")
+	case !rakNet && c.Link.Password != "":
+		return errors.New("--password needs --wire raknet")
+	case !rakNet && c.RakNetVersion != nil:
+		return errors.New("--raknet-version needs --wire raknet")
+	case c.RakNetVersion != nil:
+		return within("--raknet-version", *c.RakNetVersion, 1, highestVersion)
+	}
+	return nil
 }
 
 func (c *connectCommand) Run() error {
@@ -81,10 +98,18 @@ func (c *connectCommand) Run() error {
 
 func (c *connectCommand) dial(ctx context.Context, log *slog.Logger) (*peer.Client, error) {
 	config := c.Link.config(log)
-	config.ServerKey, config.DialTimeout = c.ServerKey, c.DialTimeout
+	config.Wire, config.ServerKey, config.DialTimeout = wires[c.Wire], c.ServerKey, c.DialTimeout
+	if c.RakNetVersion != nil {
+		config.RakNet.Version = *c.RakNetVersion
+	}
 	client, err := peer.Dial(ctx, c.Address, config)
-	if errors.Is(err, peer.ErrEncryption) {
+	switch {
+	case errors.Is(err, peer.ErrEncryption):
 		err = fmt.Errorf("%w; give --plaintext to both ends or to neither", err)
+	case errors.Is(err, peer.ErrPassword):
+		err = fmt.Errorf("%w; see --password", err)
+	case errors.Is(err, peer.ErrVersion), errors.Is(err, peer.ErrNoAnswer):
+		err = fmt.Errorf("%w; rakwire ping shows what answers there", err)
 	}
 	return client, err
 }

@@ -44,3 +44,5 @@ func describe(end peer.Ending) string {
 	}
 	return end.Cause.String() + " (" + printable(end.Reason) + ")"
 }
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

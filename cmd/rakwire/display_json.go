@@ -48,7 +48,7 @@ func (d jsonDisplay) boss(b world.Boss, age time.Duration) {
 		X        float32 `json:"x"`
 		Y        float32 `json:"y"`
 		Z        float32 `json:"z"`
-	}{"boss", b.Time, float64(age.Microseconds()) / 1000, b.Moved, b.X, b.Y, b.Z})
+	}{"boss", b.Time, milliseconds(age), b.Moved, b.X, b.Y, b.Z})
 }
 
 func (d jsonDisplay) chat(text string) {

@@ -45,7 +45,7 @@ func (d *textDisplay) connected(c *peer.Conn) {
 func (d *textDisplay) boss(b world.Boss, age time.Duration) {
 	if b.Moved {
 		if d.moves++; d.moves > 1 && passed(&d.movingAt, movingGap) {
-			fmt.Fprintf(d.out, "boss moves through %s, %.1f ms ago\n", coordinates(b), age.Seconds()*1000)
+			fmt.Fprintf(d.out, "boss moves through %s, %.1f ms ago\n", coordinates(b), milliseconds(max(0, age)))
 		}
 	} else if d.moves > 0 {
 		d.moves = 0

@@ -19,18 +19,34 @@ const (
 	longestWait  = 24 * time.Hour
 )
 
+// The limits of peer.Config, repeated here so that an error can name the flag.
+const (
+	mostClients     = 1 << 23
+	mostLoops       = 256
+	mostVersions    = 8
+	highestVersion  = 255
+	longestPassword = 255
+)
+
+var wires = map[string]peer.Wire{"kcp": peer.KCP, "raknet": peer.RakNet}
+
 // linkFlags are the flags that serve and connect share.
 type linkFlags struct {
-	Plaintext    bool           `help:"Turn the KCP wire's encryption off. Both ends must agree."`
-	PingInterval *time.Duration `placeholder:"D" help:"Time between pings (default ${ping_interval})."`
-	Timeout      *time.Duration `placeholder:"D" help:"Silence that ends a connection (default ${timeout}, or four ping intervals)."`
-	Repair       repairFlag     `default:"auto" help:"Parity sent on the KCP wire: auto, off, or a number of symbols a datagram."`
-	MaxDatagram  int            `default:"1200" help:"Largest UDP payload in bytes."`
-	LogLevel     slog.Level     `default:"info" help:"Least that is logged: debug, info, warn or error."`
+	Password          string         `placeholder:"P" help:"RakNet's password, which travels in clear."`
+	Plaintext         bool           `help:"Turn the KCP wire's encryption off. Both ends must agree."`
+	PingInterval      *time.Duration `placeholder:"D" help:"Time between pings. This and --timeout are ${liveness} by default."`
+	Timeout           *time.Duration `placeholder:"D" help:"Silence that ends a connection. With only --ping-interval given, four intervals."`
+	Repair            repairFlag     `default:"auto" help:"Parity sent on the KCP wire: auto, off, or a number of symbols a datagram."`
+	MaxDatagram       int            `default:"1200" help:"Largest UDP payload in bytes."`
+	PipelineFragments bool           `help:"Send large messages at full speed to RakNet peers below version 10. Stock RakNet 4.081 scrambles them under loss."`
+	LogLevel          slog.Level     `default:"info" help:"Least that is logged: debug, info, warn or error."`
 }
 
 func (f *linkFlags) check() error {
-	err := within("--max-datagram", f.MaxDatagram, reliability.SmallestDatagram, reliability.LargestDatagram)
+	err := cmp.Or(
+		within("--max-datagram", f.MaxDatagram, reliability.SmallestDatagram, reliability.LargestDatagram),
+		within("the length of --password", len(f.Password), 0, longestPassword),
+	)
 	if f.PingInterval != nil {
 		err = cmp.Or(err, within("--ping-interval", *f.PingInterval, shortestWait, longestWait))
 	}
@@ -45,6 +61,7 @@ func (f *linkFlags) check() error {
 
 func (f *linkFlags) config(log *slog.Logger) peer.Config {
 	config := peer.Config{Plaintext: f.Plaintext, Repair: peer.Repair(f.Repair), MaxDatagram: f.MaxDatagram, Logger: log}
+	config.RakNet = peer.RakNetConfig{Password: f.Password, PipelineFragments: f.PipelineFragments}
 	if f.PingInterval != nil {
 		config.PingInterval = *f.PingInterval
 	}

@@ -20,7 +20,11 @@ import (
 // patience is only reached by a test that fails.
 const patience = 60 * time.Second
 
-var binary string
+var (
+	binary string
+	// TestMain clears the variables that would change what serve does, and this one with them.
+	requireInterop = os.Getenv("RAKWIRE_REQUIRE_INTEROP") == "1"
+)
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "rakwire-test-")
@@ -33,7 +37,7 @@ func TestMain(m *testing.M) {
 		panic(fmt.Sprintf("go build: %v\n%s", err, out))
 	}
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "RAKWIRE_") && !strings.HasSuffix(name, "_INTEROP") {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "RAKWIRE_") {
 			os.Unsetenv(name)
 		}
 	}
@@ -94,7 +98,7 @@ func (s *stream) containing(text string) string {
 
 // finish returns every line of a stream, once it has ended.
 func (s *stream) finish() []string {
-	for range s.lines { //nolint:revive // only the end matters
+	for range s.lines {
 	}
 	return s.sofar()
 }

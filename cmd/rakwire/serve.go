@@ -7,15 +7,11 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/rakwire/rakwire/peer"
 	"github.com/rakwire/rakwire/peer/world"
-)
-
-// The limits of peer.Config, repeated here so that an error can name the flag.
-const (
-	mostClients = 1 << 23
-	mostLoops   = 256
 )
 
 var motions = map[string]world.Motion{"patrol": world.Patrol, "move": world.Move, "stand": world.Stand}
@@ -29,7 +25,12 @@ type serveCommand struct {
 	Loops      int    `placeholder:"N" help:"Event loops that share the port (default one a core, up to 16)."`
 	KeyFile    string `placeholder:"FILE" help:"The server's key, created if missing. Without it, each start has a new key."`
 
-	Link linkFlags `embed:"" set:"ping_interval=7s" set:"timeout=20s"`
+	Wires          []string `default:"kcp,raknet" enum:"kcp,raknet" placeholder:"WIRE" help:"Wires that the port accepts (default ${default}). RakNet is not encrypted."`
+	RakNetVersions []int    `name:"raknet-versions" default:"6,10,11" placeholder:"N" help:"RakNet protocol versions to accept (default ${default})."`
+	NoCookie       bool     `help:"Admit RakNet clients that cannot echo a cookie. Forged handshakes can then take slots."`
+	PongData       string   `placeholder:"TEXT" help:"What RakNet's ping is answered with, such as the server's name."`
+
+	Link linkFlags `embed:"" set:"liveness=7s and 20s"`
 }
 
 func (c *serveCommand) Help() string {
@@ -45,7 +46,22 @@ func (c *serveCommand) AfterApply() error {
 		within("--max-clients", c.MaxClients, 1, mostClients),
 		within("--loops", c.Loops, 0, mostLoops),
 		c.Link.check(),
+		c.checkWires(),
 	)
+}
+
+func (c *serveCommand) checkWires() error {
+	switch {
+	case len(c.Wires) == 0:
+		return errors.New("--wires must name kcp, raknet or both")
+	case c.Link.Password != "" && slices.Contains(c.Wires, "kcp"):
+		return errors.New("--password guards only the RakNet wire, and would leave the KCP wire open to anyone: add --wires raknet")
+	}
+	err := within("the number of --raknet-versions", len(c.RakNetVersions), 1, mostVersions)
+	for _, version := range c.RakNetVersions {
+		err = cmp.Or(err, within("one of --raknet-versions", version, 1, highestVersion))
+	}
+	return err
 }
 
 func (c *serveCommand) Run() error {
@@ -66,7 +82,8 @@ func (c *serveCommand) Run() error {
 	if err != nil {
 		return errors.Join(err, server.Close())
 	}
-	log.Info("listening", "address", server.LocalAddr().String(), "public_key", server.PublicKey().String(), "encrypted", !c.Link.Plaintext)
+	log.Info("listening", "address", server.LocalAddr().String(), "public_key", server.PublicKey().String(),
+		"wires", strings.Join(c.Wires, ","), "plaintext", c.Link.Plaintext)
 
 	go newInput(standardInput()).each(log, func(line string) error { return obey(ctx, game, line) })
 	go func() {
@@ -86,12 +103,22 @@ func (c *serveCommand) Run() error {
 func (c *serveCommand) listen(ctx context.Context, log *slog.Logger) (server *peer.Server, err error) {
 	config := c.Link.config(log)
 	config.MaxClients, config.Loops = c.MaxClients, c.Loops
+	config.RakNet.Versions, config.RakNet.NoCookie = c.RakNetVersions, c.NoCookie
+	for _, name := range c.Wires {
+		config.Wires = append(config.Wires, wires[name])
+	}
 	if c.KeyFile != "" {
 		if config.Key, err = peer.LoadOrCreateKey(c.KeyFile); err != nil {
 			return nil, err
 		}
 	}
-	return peer.Listen(context.WithoutCancel(ctx), c.Listen, config)
+	if server, err = peer.Listen(context.WithoutCancel(ctx), c.Listen, config); err != nil {
+		return nil, err
+	}
+	if err := server.SetPongData([]byte(c.PongData)); err != nil {
+		return nil, errors.Join(fmt.Errorf("--pong-data: %w", err), server.Close())
+	}
+	return server, nil
 }
 
 // chatPrinter warns once for each stretch of lines that standard output does not take.

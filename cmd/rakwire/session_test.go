@@ -171,7 +171,9 @@ func TestShutdownIsBoundedAndASecondSignalCutsItShort(t *testing.T) {
 		t.Run(fmt.Sprint("twice=", twice), func(t *testing.T) {
 			t.Parallel()
 			s := serve(t)
-			s.connect().signal(syscall.SIGKILL)
+			client := s.connect()
+			client.signal(syscall.SIGKILL)
+			client.wait()
 			s.typeIn("never acknowledged\n")
 			s.signal(syscall.SIGTERM)
 			s.log.containing("shutting down")
