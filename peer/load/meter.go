@@ -1,0 +1,85 @@
+package load
+
+import (
+	"math"
+	"time"
+
+	"github.com/rakwire/rakwire/bitstream"
+)
+
+const (
+	latenessStep = 100 * time.Microsecond
+	// latenessSteps reaches past 13 s. The last step takes whatever is later still.
+	latenessSteps = 1 << 17
+)
+
+// A meter counts the ticks whose timestamps lie in a window, and how late they come.
+type meter struct {
+	// Until the window is set: the latest timestamp, and the least by which our clock was ahead of one.
+	synced         bool
+	latest, offset time.Duration
+
+	from, to, period time.Duration // on the server's clock
+	ticksEach        int64
+
+	delivered, onTime, surplus int64
+	worst                      time.Duration
+	histogram                  []int64
+}
+
+// add takes a message for the client whose count of ticks is given.
+func (m *meter) add(now time.Duration, msg []byte, ticks *int64) {
+	ms, ok := bitstream.Timestamp(msg)
+	if !ok {
+		return
+	}
+	stamp := time.Duration(ms) * time.Millisecond
+	switch {
+	case !m.synced:
+		m.synced, m.latest, m.offset = true, stamp, now-stamp
+	case m.histogram == nil:
+		m.latest, m.offset = max(m.latest, stamp), min(m.offset, now-stamp)
+	case stamp < m.from || stamp >= m.to:
+	case *ticks == m.ticksEach:
+		m.surplus++
+	default:
+		*ticks++
+		m.delivered++
+		lateness := max(0, now-stamp-m.offset)
+		if lateness < m.period {
+			m.onTime++
+		}
+		m.worst = max(m.worst, lateness)
+		m.histogram[min(lateness/latenessStep, latenessSteps-1)]++
+	}
+}
+
+// open sets a window of whole ticks, and returns when it starts on our clock. Its ends lie
+// halfway between ticks, so that jitter does not move one in or out.
+func (m *meter) open(now time.Duration, rate int, about time.Duration) (start, length time.Duration) {
+	m.period = time.Second / time.Duration(rate)
+	m.ticksEach = max(1, int64(math.Round(about.Seconds()*float64(rate))))
+	length = time.Duration(m.ticksEach) * time.Second / time.Duration(rate)
+	m.from = m.latest + m.period/2
+	if passed := now - m.offset - m.from; passed > 0 {
+		m.from += (passed/m.period + 1) * m.period
+	}
+	m.to, m.histogram = m.from+length, make([]int64, latenessSteps)
+	return m.from + m.offset, length
+}
+
+func (m *meter) report(r *Report) {
+	r.Delivered, r.OnTime, r.Surplus = m.delivered, m.onTime, m.surplus
+	r.LatenessP50, r.LatenessP99, r.LatenessMax = m.percentile(50), m.percentile(99), m.worst
+}
+
+// percentile rounds up to a step.
+func (m *meter) percentile(percent int64) time.Duration {
+	seen := int64(0)
+	for step, count := range m.histogram {
+		if seen += count; 100*seen >= percent*m.delivered && step < latenessSteps-1 {
+			return min(time.Duration(step+1)*latenessStep, m.worst)
+		}
+	}
+	return m.worst
+}

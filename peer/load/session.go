@@ -1,0 +1,136 @@
+package load
+
+import (
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/rakwire/rakwire/peer"
+	"github.com/rakwire/rakwire/peer/internal/handshake"
+	"github.com/rakwire/rakwire/reliability"
+)
+
+// rakNet4 is the protocol version of stock RakNet.
+const rakNet4 = 6
+
+// A session is a Client with a life: it opens and ends.
+type session interface {
+	Client
+	state() reliability.State
+	// close starts an orderly end, and abort ends at once.
+	close(now time.Duration)
+	abort()
+	// failure says why an Ended session ended.
+	failure() error
+}
+
+// A wireSession is a client on one of our wires: a handshake, and then a link.
+type wireSession struct {
+	link    reliability.Link
+	dialer  handshake.Dialer
+	refusal error
+	deliver func([]byte)
+}
+
+func (o *Options) dialer(server netip.AddrPort) handshake.Dialer {
+	if o.Wire == peer.RakNet {
+		return handshake.DialRakNet(handshake.RakNetSettings{
+			Version: rakNet4, Password: o.Password, MaxDatagram: handshake.LargestMTU - handshake.MTUOverhead,
+		}, server)
+	}
+	var pinned []byte
+	if o.ServerKey != (peer.PublicKey{}) {
+		pinned = o.ServerKey[:]
+	}
+	return handshake.DialKCP(handshake.KCPSettings{Plaintext: o.Plaintext, MaxDatagram: reliability.DefaultDatagram}, pinned)
+}
+
+func (s *wireSession) Receive(now time.Duration, datagram []byte) {
+	if s.link != nil {
+		_ = s.link.Receive(now, datagram) // a rejected datagram is as good as lost
+		return
+	}
+	var terms *handshake.Terms
+	if terms, s.refusal = s.dialer.Receive(now, datagram); terms != nil {
+		s.link, s.dialer = terms.Link(reliability.Config{Receiver: s, Now: now}), nil
+	}
+}
+
+func (s *wireSession) AppendDatagram(dst []byte, now time.Duration) []byte {
+	switch {
+	case s.link != nil:
+		return s.link.AppendDatagram(dst, now)
+	case s.refusal != nil:
+		return dst
+	}
+	return s.dialer.AppendDatagram(dst, now)
+}
+
+func (s *wireSession) Deadline(now time.Duration) time.Duration {
+	if s.link != nil {
+		return s.link.Deadline(now)
+	}
+	return s.dialer.Deadline()
+}
+
+func (s *wireSession) state() reliability.State {
+	switch {
+	case s.link != nil:
+		return s.link.State()
+	case s.refusal != nil:
+		return reliability.Ended
+	}
+	return reliability.Opening
+}
+
+func (s *wireSession) close(now time.Duration) { s.link.Close(now, "") }
+
+func (s *wireSession) abort() {
+	if s.link != nil {
+		s.link.Abort(reliability.Aborted, "")
+	} else {
+		s.refusal = peer.ErrNoAnswer
+	}
+}
+
+func (s *wireSession) failure() error {
+	if s.link == nil {
+		return s.refusal
+	}
+	ending := s.link.Ending()
+	if ending.Cause == reliability.Refused { // the one refusal that comes after the handshake
+		return peer.ErrPassword
+	}
+	return fmt.Errorf("%v: %q", ending.Cause, ending.Reason)
+}
+
+// Opened implements reliability.Receiver.
+func (s *wireSession) Opened() {}
+
+// Deliver implements reliability.Receiver.
+func (s *wireSession) Deliver(m reliability.Message) { s.deliver(m.Data) }
+
+// Receipt implements reliability.Receiver. The clients ask for none.
+func (s *wireSession) Receipt(uint64, bool) {}
+
+// Full implements reliability.Receiver.
+func (s *wireSession) Full() bool { return false }
+
+// A foreignSession is a Client of another protocol, which leaves without a word.
+type foreignSession struct {
+	Client
+	stage reliability.State
+}
+
+func (s *foreignSession) Receive(now time.Duration, datagram []byte) {
+	s.stage = reliability.Open
+	s.Client.Receive(now, datagram)
+}
+
+func (s *foreignSession) state() reliability.State { return s.stage }
+
+func (s *foreignSession) close(time.Duration) { s.abort() }
+
+func (s *foreignSession) abort() { s.stage = reliability.Ended }
+
+func (s *foreignSession) failure() error { return peer.ErrNoAnswer }

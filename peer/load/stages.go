@@ -1,0 +1,116 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rakwire/rakwire/peer"
+)
+
+const (
+	// mostAtOnce clients open or close together: enough to keep a server busy, and too few to overflow its socket.
+	mostAtOnce = 128
+
+	connectLimit   = 30 * time.Second
+	firstTickLimit = 3 * time.Second
+	leaveLimit     = 10 * time.Second
+	// The clients stay at least lingerTime after measuring, so that a server that measures
+	// itself does not see them leave, and up to stragglerLimit for the last ticks.
+	lingerTime     = 250 * time.Millisecond
+	stragglerLimit = 2 * time.Second
+
+	saturation = 0.9
+)
+
+func (g *generator) run(ctx context.Context) (r Report, err error) {
+	defer g.abortAll()
+	start := g.readClock()
+	if err := g.connect(ctx); err != nil {
+		return Report{}, err
+	}
+	g.turnUntil(ctx, g.now+g.options.Warmup, nil)
+	if err := g.measure(ctx, &r); err != nil {
+		return Report{}, err
+	}
+	r.Connected, r.Dropped, r.ConnectTime = g.connected, g.connected-g.open, g.lastConnectedAt-start
+	if g.failure != nil {
+		r.Failure = g.failure.Error()
+	} else if g.connected < len(g.players) {
+		r.Failure = fmt.Sprintf("the time for connecting, %v, ran out", connectLimit)
+	}
+	g.leave(ctx)
+	return r, context.Cause(ctx)
+}
+
+// turnUntil stops at a time, when ctx ends, or when done, which may be nil, says so.
+func (g *generator) turnUntil(ctx context.Context, end time.Duration, done func() bool) {
+	for g.now < end && ctx.Err() == nil && (done == nil || !done()) {
+		g.turn()
+	}
+}
+
+func (g *generator) connect(ctx context.Context) error {
+	g.turnUntil(ctx, g.now+connectLimit, func() bool {
+		// While nobody has got in, a failure ends the attempt: it may be the wrong address.
+		for g.dialling < mostAtOnce && g.begun < len(g.players) && (g.failure == nil || g.connected > 0) {
+			g.begin()
+		}
+		return g.dialling == 0
+	})
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case g.connected > 0:
+		return nil
+	case errors.Is(g.failure, peer.ErrNoAnswer):
+		return fmt.Errorf("no client got in to %s: %w within %v", g.options.Address, g.failure, dialTimeout)
+	}
+	return fmt.Errorf("no client got in to %s: %w", g.options.Address, g.failure)
+}
+
+func (g *generator) measure(ctx context.Context, r *Report) error {
+	o := g.options
+	start := g.now
+	r.Duration = o.Duration
+	if o.Rate > 0 {
+		g.turnUntil(ctx, g.now+firstTickLimit, func() bool { return g.meter.synced })
+		if !g.meter.synced && ctx.Err() == nil {
+			return fmt.Errorf("the server sent no message with a timestamp within %v", firstTickLimit)
+		}
+		start, r.Duration = g.meter.open(g.now, o.Rate, o.Duration)
+		r.Expected = g.meter.ticksEach * int64(len(g.players))
+	}
+	if g.turnUntil(ctx, start, nil); ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if o.OnMeasure != nil {
+		o.OnMeasure(r.Duration)
+	}
+	from := g.now
+	g.sent, g.received, g.rested = 0, 0, 0
+	g.turnUntil(ctx, start+r.Duration, nil)
+	r.DatagramsSent, r.DatagramsReceived = g.sent, g.received
+	r.Busy = 1 - float64(g.rested)/float64(max(g.now-from, 1))
+	r.Saturated = r.Busy > saturation
+
+	g.turnUntil(ctx, g.now+lingerTime, nil)
+	g.turnUntil(ctx, g.now+stragglerLimit, func() bool { return g.meter.delivered >= g.meter.ticksEach*int64(g.open) })
+	g.meter.report(r)
+	return context.Cause(ctx)
+}
+
+func (g *generator) leave(ctx context.Context) {
+	next, staying := 0, g.open
+	g.turnUntil(ctx, g.now+leaveLimit, func() bool {
+		for ; next < len(g.players) && g.open-staying < mostAtOnce; next++ {
+			if p := &g.players[next]; p.session != nil && p.open {
+				staying--
+				p.session.close(g.now)
+				g.serve(next)
+			}
+		}
+		return g.open == 0
+	})
+}
