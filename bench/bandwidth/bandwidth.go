@@ -63,14 +63,15 @@ type Traffic struct {
 }
 
 type wire struct {
-	name       string
-	config     peer.Config
-	compresses bool
+	name   string
+	config peer.Config
 }
 
 var wires = []wire{
-	{"kcp", peer.Config{}, true},
-	{"kcp-plaintext", peer.Config{Plaintext: true}, true},
+	{"kcp", peer.Config{}},
+	{"kcp-plaintext", peer.Config{Plaintext: true}},
+	// One fragment a round trip could not carry the crowd.
+	{"raknet", peer.Config{Wire: peer.RakNet, RakNet: peer.RakNetConfig{PipelineFragments: true}}},
 }
 
 // Run times each encoding, and then counts the traffic of all of them at once, each on a
@@ -97,7 +98,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 			return nil, err
 		}
 		for _, w := range wires {
-			if !c.options.Compress || w.compresses {
+			if !c.options.Compress || w.config.Wire == peer.KCP {
 				cells = append(cells, &cell{benchCase: c, wire: w, row: row})
 			}
 		}

@@ -32,6 +32,7 @@ type transport struct {
 var transports = []transport{
 	{"kcp", "rakwire KCP", chart.Blue, false, ours(peer.Config{})},
 	{"kcp-no-repair", "rakwire KCP, no repair", chart.Sky, false, ours(peer.Config{Repair: peer.RepairOff})},
+	{"raknet", "rakwire RakNet", chart.Green, false, ours(peer.Config{Wire: peer.RakNet})},
 	{"kcp-go", "kcp-go fast", chart.Red, true, kcpGo(0, 0)},
 	{"kcp-go-10/3", "kcp-go fast, FEC 10/3", chart.Pink, true, kcpGo(10, 3)},
 	{"kcp-go-2/1", "kcp-go fast, FEC 2/1", chart.Orange, true, kcpGo(2, 1)},

@@ -47,6 +47,7 @@ func Connect(ctx context.Context, config peer.Config, network simnet.Config) (_ 
 	ctx, cancel := context.WithTimeout(ctx, ConnectTimeout)
 	defer cancel()
 	config.Loops, config.MaxClients, config.DialTimeout = 1, 1, ConnectTimeout
+	config.Wires = []peer.Wire{config.Wire}
 	p := &Pair{}
 	defer func() {
 		if err != nil {

@@ -1,0 +1,175 @@
+// Package fanout measures what a broadcast costs a server for each message and each client,
+// against the least that the kernel allows and against kcp-go. It is "rakwire bench fanout",
+// and needs Linux.
+package fanout
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/rakwire/rakwire/bench/internal/option"
+	"github.com/rakwire/rakwire/peer"
+	"github.com/rakwire/rakwire/peer/load"
+)
+
+const (
+	usualDuration = 3 * time.Second
+	// idleDuration spans several of both ends' pings, which come in waves since the clients connect together.
+	idleDuration = 15 * time.Second
+
+	longestPassword = 255
+)
+
+// Options set up a run. Clients, Rate, Runs, and either Child or Target must be given.
+type Options struct {
+	// Rows names the servers: floor, raknet, kcp, kcp-plaintext and kcp-go. None means all but
+	// kcp-plaintext, or with a Target just kcp.
+	Rows []string
+	// Clients and Rate pair up to give the loads; a list of one pairs with every value of the other.
+	// At a rate of 0 the clients only ping, and the server broadcasts nothing.
+	Clients, Rate []int
+	// Warmup passes between connecting and measuring. Duration is by default 3 s, and 15 s at a rate of 0.
+	Warmup, Duration time.Duration
+	// Runs is how often each row is measured. The result has the medians.
+	Runs int
+
+	// Child is the command line of a program that calls [Child].
+	Child []string
+	// Profile, if set, is a directory for the servers' CPU and allocation profiles of the measured time.
+	Profile string
+
+	// Target, if set, is the address of a running server of the caller's to measure instead,
+	// on the wires that Rows names. Only what its clients can see is reported.
+	Target string
+	// ServerKey is the Target's on the KCP wire, and Password on the RakNet wire.
+	ServerKey peer.PublicKey
+	Password  string
+
+	// Progress, if set, gets lines for a person who is waiting.
+	Progress io.Writer
+}
+
+// A demand is a number of clients at a rate.
+type demand struct{ clients, rate int }
+
+func (d demand) String() string {
+	if d.rate == 0 {
+		return fmt.Sprintf("%d idle clients", d.clients)
+	}
+	return fmt.Sprintf("%d clients at %d Hz", d.clients, d.rate)
+}
+
+// Run measures each row under each load, one at a time. The rows take turns, so that a
+// change in the machine's speed touches them all.
+func Run(ctx context.Context, o Options) (*Result, error) {
+	demands, err := o.demands()
+	if err != nil {
+		return nil, err
+	}
+	rows, err := o.rows()
+	if err = cmp.Or(err, o.check()); err != nil {
+		return nil, err
+	}
+	cores, err := chooseCores()
+	if err != nil {
+		return nil, err
+	}
+	if o.Profile != "" {
+		if err := os.MkdirAll(o.Profile, 0o777); err != nil {
+			return nil, option.Errorf("profile", "%v", err)
+		}
+	}
+
+	result := &Result{Runs: o.Runs, Target: o.Target}
+	if o.Target == "" && cores.server == cores.generator {
+		result.warn("there is only one core, so each server shared it with the load generator")
+	}
+	for _, d := range demands {
+		// The floor has no pings, so idle it does nothing at all.
+		rows := slices.DeleteFunc(slices.Clone(rows), func(c contender) bool { return d.rate == 0 && c.name == floorRow })
+		trials := make([][]*trial, len(rows))
+		for run := 1; run <= o.Runs; run++ {
+			for i, c := range rows {
+				option.Progress(o.Progress, "%v, run %d of %d: %s", d, run, o.Runs, c.name)
+				t := &trial{options: &o, cores: cores, contender: c, demand: d, number: run}
+				if err := t.run(ctx); err != nil {
+					return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("%s with %v: %w", c.name, d, err))
+				}
+				trials[i] = append(trials[i], t)
+			}
+		}
+		for _, runs := range trials {
+			result.add(runs)
+		}
+	}
+	if len(result.Rows) == 0 {
+		return nil, option.Errorf("rows", "the floor needs a rate above 0")
+	}
+	result.compare()
+	return result, nil
+}
+
+func (o *Options) check() error {
+	switch {
+	case o.Target == "" && len(o.Child) == 0:
+		return option.Errorf("child", "is needed unless there is a target")
+	case o.Target != "" && o.Profile != "":
+		return option.Errorf("profile", "cannot profile a target")
+	case o.Target == "" && o.ServerKey != (peer.PublicKey{}):
+		return option.Errorf("server-key", "is only for a target")
+	case o.Target == "" && o.Password != "":
+		return option.Errorf("password", "is only for a target")
+	case len(o.Password) > longestPassword:
+		return option.Errorf("password", "is longer than %d bytes", longestPassword)
+	case o.ServerKey != (peer.PublicKey{}) && slices.Contains(o.Rows, "raknet"):
+		return option.Errorf("server-key", "cannot be checked on the RakNet wire")
+	}
+	if o.Target != "" {
+		if _, _, err := net.SplitHostPort(o.Target); err != nil {
+			return option.Errorf("target", "%v", err)
+		}
+	}
+	return cmp.Or(
+		option.Within("runs", o.Runs, 1, 99),
+		option.Within("warmup", o.Warmup, 0, load.MaxDuration),
+		option.Within("duration", o.Duration, 0, load.MaxDuration),
+	)
+}
+
+func (o *Options) demands() (demands []demand, err error) {
+	clients, rates := len(o.Clients), len(o.Rate)
+	if clients == 0 || rates == 0 || clients != rates && clients != 1 && rates != 1 {
+		return nil, option.Errorf("rate", "%d rates do not pair up with %d numbers of clients", rates, clients)
+	}
+	for i := range max(clients, rates) {
+		d := demand{o.Clients[i%clients], o.Rate[i%rates]}
+		if err := cmp.Or(option.Within("clients", d.clients, 1, load.MaxClients), option.Within("rate", d.rate, 0, load.MaxRate)); err != nil {
+			return nil, err
+		}
+		if !slices.Contains(demands, d) {
+			demands = append(demands, d)
+		}
+	}
+	return demands, nil
+}
+
+func (o *Options) rows() ([]contender, error) {
+	names, choices := o.Rows, contenders
+	if o.Target != "" {
+		choices = slices.DeleteFunc(slices.Clone(choices), func(c contender) bool { return !c.ours() })
+	}
+	switch {
+	case len(names) > 0:
+	case o.Target != "":
+		names = []string{"kcp"}
+	default:
+		names = []string{floorRow, "raknet", "kcp", kcpGoRow}
+	}
+	return option.Pick("rows", names, choices, func(c contender) string { return c.name })
+}

@@ -1,0 +1,66 @@
+package fanout
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+type cores struct{ server, generator int }
+
+// A process is a child, spoken to in JSON. It ends by itself if its parent dies, as its input then closes.
+type process struct {
+	role   string
+	cmd    *exec.Cmd
+	input  *json.Encoder
+	output *json.Decoder
+	log    bytes.Buffer
+}
+
+func startProcess(ctx context.Context, command []string, core int, j job) (*process, error) {
+	p := &process{role: "the server", cmd: exec.CommandContext(ctx, command[0], command[1:]...)}
+	if j.Address != "" {
+		p.role = "the load generator"
+	}
+	p.cmd.Env, p.cmd.Stderr = append(os.Environ(), "GOMAXPROCS=1"), &p.log
+	input, err := p.cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	output, err := p.cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := startOn(core, p.cmd); err != nil {
+		return nil, fmt.Errorf("cannot start %s: %w", p.role, err)
+	}
+	p.input, p.output = json.NewEncoder(input), json.NewDecoder(output)
+	p.send(j)
+	return p, nil
+}
+
+func (p *process) send(request any) {
+	_ = p.input.Encode(request) // fails only if the child has gone, and then the next receive says why
+}
+
+func (p *process) receive(reply any) error {
+	if err := p.output.Decode(reply); err != nil {
+		if lines := p.stop(); len(lines) > 0 {
+			return fmt.Errorf("%s failed: %s", p.role, lines[len(lines)-1])
+		}
+		return fmt.Errorf("%s did not answer: %w (%v)", p.role, err, p.cmd.ProcessState)
+	}
+	return nil
+}
+
+// stop ends the process, and returns the lines of its log, up to any stack trace. It may be called again.
+func (p *process) stop() []string {
+	_ = p.cmd.Process.Kill() // it may have ended already
+	_ = p.cmd.Wait()
+	log, _, _ := strings.Cut(p.log.String(), "\n\n")
+	return strings.FieldsFunc(log, func(r rune) bool { return r == '\n' })
+}

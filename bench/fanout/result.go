@@ -1,0 +1,212 @@
+package fanout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rakwire/rakwire/bench/internal/stats"
+)
+
+// A Result is what a run measured.
+type Result struct {
+	Runs   int    `json:"runs"`
+	Target string `json:"target,omitempty"`
+	// Rows are in order of load, and then of server.
+	Rows []Row `json:"rows"`
+	// Warnings are reasons to doubt the figures.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// A Row is one server under one load. Each figure is the median of the runs, or nil where it does not apply.
+type Row struct {
+	Row     string `json:"row"`
+	Clients int    `json:"clients"`
+	Rate    int    `json:"rate_hz"`
+
+	// Connected clients got in, all within ConnectTime seconds.
+	Connected   *float64 `json:"connected"`
+	ConnectTime *float64 `json:"connect_seconds"`
+	// Delivered is the share of ticks that arrived, and OnTime the share that did so before the next was due.
+	Delivered *float64 `json:"delivered"`
+	OnTime    *float64 `json:"on_time"`
+	// The lateness of a delivered tick is milliseconds from its timestamp to its arrival.
+	LatenessP50 *float64 `json:"lateness_p50_ms"`
+	LatenessP99 *float64 `json:"lateness_p99_ms"`
+	// Acks is the datagrams that the clients sent for each message, pings included.
+	Acks *float64 `json:"acks_per_message"`
+	// GeneratorBusy is the share of the time for which the load generator was not resting.
+	GeneratorBusy *float64 `json:"generator_busy"`
+
+	// Core is the share of its core that the server used, and Kernel the part of that which was system time.
+	Core   *float64 `json:"core_share"`
+	Kernel *float64 `json:"kernel_share"`
+	// CPU is microseconds of user and system time for each delivered message, and CPURuns has it for each run.
+	CPU     *float64  `json:"cpu_us_per_message"`
+	CPURuns []float64 `json:"cpu_us_per_message_runs,omitempty"`
+	// ToFloor and ToKCPGo divide CPU by those rows' under the same load.
+	ToFloor *float64 `json:"to_floor"`
+	ToKCPGo *float64 `json:"to_kcp_go"`
+	// Growth divides ToFloor by the same server's under the first load.
+	Growth *float64 `json:"to_floor_growth"`
+	// Overruns counts the ticks that ended after the next was due.
+	Overruns *float64 `json:"overruns"`
+	// Memory is the growth in resident bytes, for each connected client.
+	Memory *float64 `json:"resident_bytes_per_client"`
+	// Allocations is an exact count for each message. KCPGoAllocations is the part that kcp-go made, from samples.
+	Allocations      *float64 `json:"allocations_per_message"`
+	KCPGoAllocations *float64 `json:"kcp_go_allocations_per_message"`
+
+	Leftover *Leftover `json:"after_leaving"`
+}
+
+// A Leftover compares a server before its clients came with after they left.
+type Leftover struct {
+	// Clients is how many it still holds, and CPU the share of its core that it still uses.
+	Clients          float64 `json:"clients"`
+	CPU              float64 `json:"core_share"`
+	GoroutinesBefore float64 `json:"goroutines_before"`
+	GoroutinesAfter  float64 `json:"goroutines_after"`
+	// The heap is live bytes, after a collection.
+	HeapBefore float64 `json:"heap_bytes_before"`
+	HeapAfter  float64 `json:"heap_bytes_after"`
+}
+
+func (r *Row) demand() demand { return demand{r.Clients, r.Rate} }
+
+// measured lists the figures that a trial gives.
+func (r *Row) measured() []**float64 {
+	return []**float64{
+		&r.Connected, &r.ConnectTime, &r.Delivered, &r.OnTime, &r.LatenessP50, &r.LatenessP99, &r.Acks, &r.GeneratorBusy,
+		&r.Core, &r.Kernel, &r.CPU, &r.Overruns, &r.Memory, &r.Allocations, &r.KCPGoAllocations,
+	}
+}
+
+func (l *Leftover) measured() []*float64 {
+	return []*float64{&l.Clients, &l.CPU, &l.GoroutinesBefore, &l.GoroutinesAfter, &l.HeapBefore, &l.HeapAfter}
+}
+
+// ratio is nil where there is nothing to divide by.
+func ratio[T ~int64 | ~float64](a, b T) *float64 {
+	if b == 0 {
+		return nil
+	}
+	return new(float64(a) / float64(b))
+}
+
+func (t *trial) row() Row {
+	r := &t.report
+	messages := r.Delivered + r.Surplus
+	row := Row{
+		Row: t.contender.name, Clients: t.demand.clients, Rate: t.demand.rate,
+		Connected: new(float64(r.Connected)), ConnectTime: new(r.ConnectTime.Seconds()),
+		Delivered: ratio(r.Delivered, r.Expected), OnTime: ratio(r.OnTime, r.Expected),
+		Acks: ratio(r.DatagramsSent, messages), GeneratorBusy: new(r.Busy), Leftover: t.after.Leftover,
+	}
+	if r.Delivered > 0 {
+		row.LatenessP50, row.LatenessP99 = ratio(r.LatenessP50, time.Millisecond), ratio(r.LatenessP99, time.Millisecond)
+	}
+	c := t.cost
+	if c == nil {
+		return row
+	}
+	// The server's time of measuring is a little longer than the clients'.
+	served := float64(messages) * float64(c.Wall) / float64(r.Duration)
+	used := c.User + c.System
+	row.Core, row.Kernel = ratio(used, c.Wall), ratio(c.System, used)
+	row.CPU = ratio(float64(used)/float64(time.Microsecond), served)
+	row.Memory, row.Allocations = ratio(c.Resident, int64(r.Connected)), ratio(float64(c.Allocations), served)
+	if share := t.after.KCPGoShare; share != nil {
+		row.KCPGoAllocations = ratio(*share*float64(c.Allocations), served)
+	}
+	if c.Overruns != nil {
+		row.Overruns = new(float64(*c.Overruns))
+	}
+	return row
+}
+
+// add appends the row that has the medians of some trials.
+func (r *Result) add(trials []*trial) {
+	var runs []Row
+	for _, t := range trials {
+		runs = append(runs, t.row())
+		r.doubt(t)
+	}
+	row := runs[0]
+	for i, figure := range row.measured() {
+		var values []float64
+		for _, run := range runs {
+			if v := *run.measured()[i]; v != nil {
+				values = append(values, *v)
+			}
+		}
+		if figure == &row.CPU {
+			row.CPURuns = slices.Clone(values)
+		}
+		if len(values) > 0 {
+			*figure = new(stats.Median(values))
+		}
+	}
+	if row.Leftover != nil {
+		row.Leftover = &Leftover{}
+		for i, figure := range row.Leftover.measured() {
+			var values []float64
+			for _, run := range runs {
+				values = append(values, *run.Leftover.measured()[i])
+			}
+			*figure = stats.Median(values)
+		}
+	}
+	r.Rows = append(r.Rows, row)
+}
+
+func (r *Result) doubt(t *trial) {
+	report, what := &t.report, fmt.Sprintf("%s with %v", t.contender.name, t.demand)
+	if r.Runs > 1 {
+		what += fmt.Sprintf(", run %d", t.number)
+	}
+	if report.Saturated {
+		r.warn("%s: the load generator was busy %.0f%% of the time, so it may be the bottleneck and not the server", what, 100*report.Busy)
+	}
+	if report.Failure != "" {
+		r.warn("%s: %d got in and %d of those were cut off: %s", what, report.Connected, report.Dropped, report.Failure)
+	}
+	// A late tick at the edge of the measured time gives each client one more.
+	if report.Surplus > int64(report.Connected) {
+		r.warn("%s: %d more ticks came than that rate gives", what, report.Surplus)
+	}
+	for _, line := range t.log {
+		r.warn("the %s server logged: %s", t.contender.name, line)
+	}
+}
+
+func (r *Result) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(r.Warnings, text) {
+		r.Warnings = append(r.Warnings, text)
+	}
+}
+
+// compare fills in the ratios between rows.
+func (r *Result) compare() {
+	find := func(name string, d demand) Row {
+		if i := slices.IndexFunc(r.Rows, func(row Row) bool { return row.Row == name && row.demand() == d }); i >= 0 {
+			return r.Rows[i]
+		}
+		return Row{}
+	}
+	divide := func(a, b *float64) *float64 {
+		if a == nil || b == nil {
+			return nil
+		}
+		return ratio(*a, *b)
+	}
+	first := r.Rows[0].demand()
+	for i := range r.Rows {
+		row := &r.Rows[i]
+		d := row.demand()
+		row.ToFloor, row.ToKCPGo = divide(row.CPU, find(floorRow, d).CPU), divide(row.CPU, find(kcpGoRow, d).CPU)
+		if d != first && row.Row != floorRow {
+			row.Growth = divide(row.ToFloor, find(row.Row, first).ToFloor)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package fanout
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// chooseCores takes the first and the last allowed, which are unlikely to be two threads of one core.
+func chooseCores() (cores, error) {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return cores{}, os.NewSyscallError("sched_getaffinity", err)
+	}
+	var numbers []int
+	for core := range 8 * int(unsafe.Sizeof(allowed)) {
+		if allowed.IsSet(core) {
+			numbers = append(numbers, core)
+		}
+	}
+	return cores{server: numbers[len(numbers)-1], generator: numbers[0]}, nil
+}
+
+// startOn pins a process from its first instruction, by starting it from a pinned thread.
+func startOn(core int, cmd *exec.Cmd) error {
+	// In a group of its own it misses the terminal's Ctrl-C, which its parent handles.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread() // and never unlocked, so that no other goroutine gets the pinned thread
+		var only unix.CPUSet
+		only.Set(core)
+		if err := unix.SchedSetaffinity(0, &only); err != nil {
+			started <- os.NewSyscallError("sched_setaffinity", err)
+			return
+		}
+		started <- cmd.Start()
+	}()
+	return <-started
+}
+
+func processorTime() (user, system time.Duration) {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // fails only on bad arguments
+	return time.Duration(usage.Utime.Nano()), time.Duration(usage.Stime.Nano())
+}
+
+// residentBytes leaves out the program's own file, whose pages come in as its code is first run.
+func residentBytes() (int64, error) {
+	text, err := os.ReadFile("/proc/self/statm")
+	if err != nil {
+		return 0, err
+	}
+	var size, resident, fromFiles int64
+	if _, err := fmt.Sscan(string(text), &size, &resident, &fromFiles); err != nil {
+		return 0, fmt.Errorf("/proc/self/statm: %w", err)
+	}
+	return (resident - fromFiles) * int64(os.Getpagesize()), nil
+}

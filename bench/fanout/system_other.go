@@ -1,0 +1,23 @@
+//go:build !linux
+
+package fanout
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"time"
+)
+
+var errNeedsLinux = fmt.Errorf("the fanout benchmark needs Linux, for epoll, sendmmsg and pinning: %w", errors.ErrUnsupported)
+
+func chooseCores() (cores, error) { return cores{}, errNeedsLinux }
+
+func startOn(int, *exec.Cmd) error { return errNeedsLinux }
+
+func listenFloor(demand) (*server, error) { return nil, errNeedsLinux }
+
+func residentBytes() (int64, error) { return 0, errNeedsLinux }
+
+// processorTime is never reached, since residentBytes fails first.
+func processorTime() (user, system time.Duration) { return 0, 0 }

@@ -1,0 +1,59 @@
+package benchcmd
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/rakwire/rakwire/bench/fanout"
+	"github.com/rakwire/rakwire/peer"
+)
+
+type fanoutCommand struct {
+	Rows     []string      `placeholder:"NAME" help:"Servers to measure: floor, raknet, kcp, kcp-plaintext, kcp-go. By default all but kcp-plaintext."`
+	Clients  []int         `placeholder:"1000" help:"Numbers of clients, each paired with a rate."`
+	Rate     []int         `placeholder:"30" help:"Ticks a second. At 0 the clients only ping."`
+	Full     bool          `help:"Short for --clients 1000,10000,10000 --rate 30,10,0. It takes some minutes."`
+	Warmup   time.Duration `default:"1s" help:"How long to run between connecting and measuring."`
+	Duration time.Duration `placeholder:"3s" help:"How long to measure; by default 3s, and 15s at a rate of 0."`
+	Runs     int           `default:"3" help:"Report the median of this many runs."`
+	Profile  string        `placeholder:"DIR" help:"Write each server's CPU and allocation profiles here. That adds to its time and memory."`
+
+	Target    string         `placeholder:"ADDR" help:"Aim the clients at a running server of your own instead, on the wire that --rows names (kcp by default). --rate must be its --tick."`
+	ServerKey peer.PublicKey `placeholder:"KEY" help:"The target's public key."`
+	Password  string         `placeholder:"P" help:"The target's RakNet password."`
+
+	Output output `embed:""`
+}
+
+func (c *fanoutCommand) Run() error {
+	clients, rate := []int{1000}, []int{30}
+	if c.Full {
+		if len(c.Clients) > 0 || len(c.Rate) > 0 {
+			return errors.New("--full: cannot be given with --clients or --rate")
+		}
+		clients, rate = []int{1000, 10_000, 10_000}, []int{30, 10, 0}
+	}
+	if len(c.Clients) > 0 {
+		clients = c.Clients
+	}
+	if len(c.Rate) > 0 {
+		rate = c.Rate
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return c.Output.run(func(ctx context.Context) (result, error) {
+		return fanout.Run(ctx, fanout.Options{
+			Rows: c.Rows, Clients: clients, Rate: rate, Warmup: c.Warmup, Duration: c.Duration, Runs: c.Runs,
+			Child: []string{self, "bench", "fanout-child"}, Profile: c.Profile,
+			Target: c.Target, ServerKey: c.ServerKey, Password: c.Password, Progress: os.Stderr,
+		})
+	})
+}
+
+type fanoutChildCommand struct{}
+
+func (fanoutChildCommand) Run() error { return fanout.Child(os.Stdin, os.Stdout) }
