@@ -82,7 +82,7 @@ func (c *Conn) Close(reason string) {
 	})
 }
 
-// PauseReceiving, while true, leaves incoming messages unacknowledged, so that the other side
+// PauseReceiving leaves incoming messages unacknowledged while paused is true, so the other side
 // holds the reliable ones back and loses the others. Pings go on. Messages that have
 // already arrived are still delivered.
 func (c *Conn) PauseReceiving(paused bool) { c.loop.do(func() { c.paused = paused }) }

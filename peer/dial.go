@@ -132,7 +132,7 @@ func dial(ctx context.Context, socket udpio.Socket, path udpio.Path, config Conf
 	}
 	if !c.conn.opened {
 		<-c.done
-		if c.conn.last.ending.Cause == Refused { // the one refusal that comes after the offline handshake
+		if terms.RakNet && c.conn.last.ending.Cause == Refused { // its one refusal that comes after the offline handshake
 			return nil, ErrPassword
 		}
 		return nil, fmt.Errorf("%v: %q", c.conn.last.ending.Cause, c.conn.last.ending.Reason)

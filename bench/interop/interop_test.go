@@ -180,7 +180,7 @@ func TestWeClose(t *testing.T) {
 			p.send(append([]byte{idMarker}, make([]byte, 700)...), peer.Options{Channel: channel})
 		}
 		p.conn.Close("a reason that C++ does not read")
-		for count := 0; count < peer.Channels; count++ {
+		for count := range peer.Channels {
 			if m := p.native.next(); m[0] != idMarker {
 				p.Fatalf("after %d messages C++ received %x", count, m)
 			}

@@ -119,9 +119,10 @@ func (p *pair) await(kind peer.Kind) peer.Event {
 		for len(p.pending) > 0 {
 			e := p.pending[0]
 			p.pending, e.Data = p.pending[1:], bytes.Clone(e.Data)
-			if e.Kind == kind {
+			switch e.Kind {
+			case kind:
 				return e
-			} else if e.Kind == peer.Disconnected {
+			case peer.Disconnected:
 				p.Fatalf("waiting for the event %v, the connection ended: %+v", kind, e.Ending)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/flynn/noise"
@@ -128,7 +129,7 @@ func (d *kcpDialer) takeCookie(now time.Duration, datagram []byte) error {
 		return fmt.Errorf("%w: %w", ErrServerKey, err)
 	}
 	d.noise, d.rtt = state, roundTrip(now, datagram)
-	d.proof = append(prologue, datagram[replySize+clockSize:]...)
+	d.proof = slices.Concat(prologue, datagram[replySize+clockSize:])
 	d.sendAt, d.giveUpAt = now, now+attemptLifetime+d.rtt
 	return nil
 }

@@ -71,9 +71,7 @@ func (d *rakNetDialer) Receive(now time.Duration, datagram []byte) (*Terms, erro
 	case m.id == idReply2 && d.askedAt != 0:
 		options := reliability.RakNetOptions{Client: true, Version: d.Version, GUID: d.guid, Remote: d.server}
 		terms := d.terms(options, d.agreedMTU(d.server, m.mtu))
-		if rtt := max(now-d.askedAt, time.Microsecond); rtt < rakNetRetryGap || d.rung == 0 && rtt < 2*rakNetRetryGap {
-			terms.RTT = rtt // a longer one is mostly retries
-		}
+		terms.RTT = max(now-d.askedAt, time.Microsecond)
 		return terms, nil
 	default:
 		return nil, m.refusal(d.Version)

@@ -74,16 +74,15 @@ func (s *Survey) Run() {
 }
 
 // ask repeats a request until it is answered, and learns the round trip if the first one is.
-func (s *Survey) ask(request []byte, answers func([]byte) bool) bool {
+func (s *Survey) ask(request []byte, answers func([]byte) bool) {
 	for try := range probeTries {
 		if sentAt := s.prober.Now(); s.prober.Exchange(2*s.RTT+probeMargin, answers, request) {
 			if try == 0 {
 				s.RTT = s.prober.Now() - sentAt
 			}
-			return true
+			return
 		}
 	}
-	return false
 }
 
 func (s *Survey) hello(plaintext bool, size int) []byte {

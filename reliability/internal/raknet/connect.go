@@ -67,7 +67,7 @@ func (l *Link) takeRequest(m []byte) {
 	o.requested = true
 	// The request answers the offline handshake's last reply, which makes it the server's first round trip.
 	rtt := max(l.now-o.began, time.Microsecond)
-	l.Pace.Init(l.now, l.maxDatagram, rtt)
+	l.guessRTT(l.now, rtt)
 	if subtle.ConstantTimeCompare(m[requestSize:], []byte(o.Password)) == 0 {
 		refusal := binary.BigEndian.AppendUint64([]byte{idWrongPassword}, o.GUID)
 		l.sayLastWords(l.now, core.Reliable, refusal, core.Ending{Cause: core.Refused, Reason: wrongPassword})

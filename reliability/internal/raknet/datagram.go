@@ -48,7 +48,7 @@ func ParseDatagram(b []byte) (Datagram, error) {
 	switch {
 	case len(b) == 0 || b[0]&flagConnected == 0:
 		return Datagram{}, errOffline
-	case len(b) < dataHeader:
+	case b[0]&(flagAck|flagNak) == 0 && len(b) < dataHeader:
 		return Datagram{}, errTruncated
 	case b[0]&(flagAck|flagNak) == 0:
 		return Datagram{Kind: Data, Number: uint24(b[1:]), Body: b[dataHeader:]}, nil

@@ -27,6 +27,8 @@ const (
 
 	// handshakeTimeout is how long a server holds a slot for a client that has not finished connecting.
 	handshakeTimeout = 10 * time.Second
+	// longestGuess bounds the round trip assumed before the first ACK.
+	longestGuess = 300 * time.Millisecond
 )
 
 // Options is what the offline handshake settles, and this end's own choices.
@@ -81,6 +83,7 @@ func New(c core.Config, o Options) *Link {
 	}
 	c.Receiver = (*sorter)(l)
 	l.Init(&c, c.MaxDatagram-fragmentOverhead)
+	l.guessRTT(c.Now, c.RTT)
 	l.Outbox.OneFragment = o.Version < versionJoiningByIndex && !o.PipelineFragments
 	l.Outbox.OneChannel = o.Version >= versionOfGoRakNet
 	if o.Client {
@@ -88,6 +91,12 @@ func New(c core.Config, o Options) *Link {
 		l.sendControl(c.Now, core.Reliable, requestMessage(o.GUID, c.Now, o.Password))
 	}
 	return l
+}
+
+// guessRTT takes a round trip of the offline handshake, which may be mostly the wait for a retry.
+func (l *Link) guessRTT(now, rtt time.Duration) {
+	l.Pace.Init(now, l.maxDatagram, rtt)
+	l.Pace.DistrustRTT(longestGuess)
 }
 
 // Send queues m, or returns why not and changes nothing.

@@ -39,8 +39,11 @@ func (l *Link) AppendDatagram(dst []byte, now time.Duration) []byte {
 func (l *Link) appendDataDatagram(dst []byte, now time.Duration) []byte {
 	l.Flight.Expire(now, l.queueResend)
 	pingDue := now >= l.Live.PingAt() && l.talking()
-	dataDue := (l.freshWaiting(now) || l.resendDue(now)) && l.Pace.Ready(now)
-	if !pingDue && !dataDue && !l.pongOwed {
+	room := 0
+	if l.freshWaiting(now) || l.resendDue(now) {
+		room = l.Room(now, l.maxDatagram)
+	}
+	if !pingDue && room == 0 && !l.pongOwed {
 		return dst
 	}
 	start := len(dst)
@@ -55,10 +58,10 @@ func (l *Link) appendDataDatagram(dst []byte, now time.Duration) []byte {
 		dst = appendUnreliable(dst, appendTime(append(space[:0], idPing), now))
 		l.unacked.shrink()
 	}
-	if dataDue {
-		dst = l.appendData(dst, start+l.maxDatagram, now)
+	if room > 0 {
+		dst = l.appendData(dst, min(len(dst)+room, start+l.maxDatagram), now)
 	}
-	if len(dst) == start+dataHeader { // all that was waiting has expired
+	if len(dst) == start+dataHeader { // what was waiting has expired, or needs more room
 		return dst[:start]
 	}
 	l.Flight.Sent(now, len(dst)-start, len(dst) > trackedAt)

@@ -1,0 +1,171 @@
+package handshake
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+)
+
+var (
+	clientAddress = netip.MustParseAddrPort("192.0.2.1:5000")
+	serverAddress = netip.MustParseAddrPort("192.0.2.2:8011")
+)
+
+func usualSettings() RakNetSettings {
+	return RakNetSettings{Version: 6, Versions: []int{6, 10, 11}, MaxDatagram: LargestMTU - MTUOverhead}
+}
+
+// A doorway is a gate and a Registry with room for one address.
+type doorway struct {
+	*RakNetGate
+	now      time.Duration
+	from     netip.AddrPort
+	full     bool
+	latest   *Ticket
+	admitted []*Terms
+}
+
+func newDoorway(s RakNetSettings) *doorway {
+	return &doorway{RakNetGate: NewRakNetGate(s, NewRakNetHost(), Secret{}), now: time.Hour, from: clientAddress}
+}
+
+func (d *doorway) Latest() *Ticket { return d.latest }
+func (d *doorway) HasRoom() bool   { return !d.full }
+func (d *doorway) NextID() uint32  { return 0 }
+
+func (d *doorway) Admit(ticket Ticket, terms *Terms) bool {
+	d.latest, d.admitted = &ticket, append(d.admitted, terms)
+	return true
+}
+
+func (d *doorway) reply(request []byte) []byte { return d.AppendReply(nil, d.now, d.from, request, d) }
+
+// ask returns the answer, whose ID is 0 if there is none.
+func (d *doorway) ask(request offline) offline {
+	answer, _ := parseOffline(d.reply(request.appendTo(nil)))
+	return answer
+}
+
+// request2 gets a cookie, and returns the request that echoes it.
+func (d *doorway) request2(guid uint64) offline {
+	reply := d.ask(offline{id: idRequest1, version: 10, size: 1000})
+	return offline{id: idRequest2, hasCookie: reply.hasCookie, cookie: reply.cookie, address: serverAddress, mtu: reply.mtu, guid: guid}
+}
+
+func TestACookieIsGoodForOneAddressAndAShortTime(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change func(*doorway, *offline)
+		want   byte
+	}{
+		"as issued":       {func(*doorway, *offline) {}, idReply2},
+		"an epoch later":  {func(d *doorway, _ *offline) { d.now += cookieEpoch }, idReply2},
+		"expired":         {func(d *doorway, _ *offline) { d.now += cookieLifetime }, 0},
+		"another port":    {func(d *doorway, _ *offline) { d.from = netip.AddrPortFrom(d.from.Addr(), 1) }, 0},
+		"another version": {func(_ *doorway, m *offline) { m.cookie ^= 1 }, 0},
+		"left out":        {func(_ *doorway, m *offline) { m.hasCookie = false }, 0},
+		"another server":  {func(d *doorway, _ *offline) { d.cookies = newSigner(Secret{1}) }, 0},
+	} {
+		d := newDoorway(usualSettings())
+		request := d.request2(1)
+		tc.change(d, &request)
+		if got := d.ask(request).id; got != tc.want || (len(d.admitted) > 0) != (got == idReply2) {
+			t.Errorf("%s: the answer is %d, and %d were admitted", name, got, len(d.admitted))
+		}
+	}
+}
+
+func TestOnlyACookieNewerThanAConnectionReplacesIt(t *testing.T) {
+	d := newDoorway(usualSettings())
+	first := d.request2(1)
+	d.ask(first)
+	retried := d.request2(1) // as if reply 2 were slow
+	if got := d.ask(retried).id; got != idReply2 || len(d.admitted) != 1 {
+		t.Fatalf("a retry is answered with %d, and %d were admitted", got, len(d.admitted))
+	}
+	d.latest.Requested(d.now)
+	for _, replay := range []offline{first, retried} {
+		if got := d.ask(replay).id; got != 0 {
+			t.Errorf("a replay is answered with %d", got)
+		}
+	}
+	if got := d.ask(d.request2(1)).id; got != idReply2 || len(d.admitted) != 2 {
+		t.Errorf("a fresh handshake is answered with %d, and %d were admitted", got, len(d.admitted))
+	}
+}
+
+func TestAGUIDBelongsToOneAddressUntilItIsReleased(t *testing.T) {
+	d := newDoorway(usualSettings())
+	d.ask(d.request2(7))
+	d.from, d.latest = netip.AddrPortFrom(d.from.Addr(), 1), nil
+	if got := d.ask(d.request2(7)).id; got != idAlreadyConnected {
+		t.Errorf("the answer is %d", got)
+	}
+	d.host.Release(7)
+	d.full = true
+	if got := d.ask(d.request2(7)).id; got != idFull || len(d.host.clients) > 0 {
+		t.Errorf("the answer is %d, with the GUIDs %v in use", got, d.host.clients)
+	}
+}
+
+func TestTheMTUInRequest2IsClamped(t *testing.T) {
+	for asked, want := range map[int]int{0: SmallestMTU, 1000: 1000, 65535: LargestMTU} {
+		d := newDoorway(usualSettings())
+		request := d.request2(1)
+		request.mtu = asked
+		if got := d.ask(request).mtu; got != want || d.admitted[0].MaxDatagram != want-MTUOverhead {
+			t.Errorf("%d became %d", asked, got)
+		}
+	}
+}
+
+func TestPongsAreRationedByAddressAndInAll(t *testing.T) {
+	d := newDoorway(usualSettings())
+	if err := d.host.SetPongData(make([]byte, MaxPongData)); err != nil {
+		t.Fatal(err)
+	}
+	flood := func(addresses int) (bytes int) {
+		d.now += time.Second
+		for i := range 5000 {
+			d.from = netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, 0, byte(i % addresses >> 8), byte(i % addresses)}), uint16(i))
+			bytes += d.ask(offline{id: idPing}).size
+		}
+		return bytes
+	}
+	for addresses, ration := range map[int]int{1: pongBytesPerAddress, 5000: pongBytesInAll} {
+		if got := flood(addresses); got > ration || got < ration*9/10 {
+			t.Errorf("%d addresses drew %d bytes in a second, of a ration of %d", addresses, got, ration)
+		}
+	}
+}
+
+func FuzzOffline(f *testing.F) {
+	for _, id := range []byte{idPing, idPong, idRequest1, idReply1, idRequest2, idReply2, idIncompatible, idBanned} {
+		for _, cookie := range []bool{false, true} {
+			m := offline{id: id, version: 6, hasCookie: cookie, address: serverAddress, mtu: 1200}
+			f.Add(m.appendTo(nil), cookie)
+		}
+	}
+	f.Fuzz(func(t *testing.T, datagram []byte, cookies bool) {
+		m, ok := parseOffline(datagram)
+		if again, okAgain := parseOffline(m.appendTo(nil)); ok && m.id != idRequest2 && (!okAgain || again.guid != m.guid || again.mtu != m.mtu) {
+			t.Errorf("%+v encodes to %+v", m, again)
+		}
+		settings := usualSettings()
+		settings.NoCookie = !cookies
+		d := newDoorway(settings)
+		reply := d.reply(datagram)
+		if _, parses := parseOffline(reply); len(reply) > 3*len(datagram) || len(reply) > 0 && (!ok || !parses) {
+			t.Errorf("the answer is %x", reply)
+		}
+		if len(d.admitted) > 0 && cookies && !m.hasCookie {
+			t.Error("admitted without a cookie")
+		}
+		dialer := DialRakNet(settings, serverAddress)
+		for range 2 {
+			_, _ = dialer.Receive(d.now, datagram)
+			if request := dialer.AppendDatagram(nil, d.now); len(request) > settings.MaxDatagram {
+				t.Errorf("the dialler sends %d bytes", len(request))
+			}
+		}
+	})
+}
