@@ -72,7 +72,7 @@ func (c *connectCommand) Run() error {
 	}
 	out := &output{to: os.Stdout, onFailure: leave}
 	chat := newInput(standardInput())
-	go chat.each(log, func(line string) error { return world.Say(context.Background(), client, line) })
+	go chat.each(log, func(line string) error { return world.Say(context.Background(), client, line, 0) })
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)

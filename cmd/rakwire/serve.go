@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -122,9 +123,9 @@ func (c *serveCommand) listen(ctx context.Context, log *slog.Logger) (server *pe
 }
 
 // chatPrinter warns once for each stretch of lines that standard output does not take.
-func chatPrinter(out *spool, log *slog.Logger) func(*peer.Conn, string) {
+func chatPrinter(out *spool, log *slog.Logger) func(net.Addr, string) {
 	failing := false
-	return func(_ *peer.Conn, text string) {
+	return func(_ net.Addr, text string) {
 		_, err := fmt.Fprintln(out, text)
 		if err != nil && !failing {
 			log.Warn("chat is not reaching standard output", "error", err)

@@ -23,7 +23,8 @@ func (f *bossFeed) add(c *peer.Conn) {
 	f.arrivals = append(f.arrivals, c)
 }
 
-func (f *bossFeed) send(now uint64, at position) error {
+// send returns the message that all but newcomers got.
+func (f *bossFeed) send(now uint64, at position) (Boss, error) {
 	b := Boss{Time: now, Moved: at != f.last, X: at[0], Y: at[1], Z: at[2]}
 	// When the boss sets off, the two kinds of message swap keys. Otherwise the new position
 	// would withdraw an unsent old one, and leave behind the "has not moved" that refers to it.
@@ -32,17 +33,18 @@ func (f *bossFeed) send(now uint64, at position) error {
 	}
 	f.last, f.standing = at, !b.Moved
 	if err := f.broadcast(f.audience, &b); err != nil || len(f.arrivals) == 0 {
-		return err
+		return b, err
 	}
 
-	b.Moved = true
-	err := f.broadcast(f.newcomers, &b)
+	first := b
+	first.Moved = true
+	err := f.broadcast(f.newcomers, &first)
 	for _, c := range f.arrivals {
 		f.newcomers.Remove(c)
 		f.audience.Add(c)
 	}
 	f.arrivals = nil
-	return err
+	return b, err
 }
 
 func (f *bossFeed) broadcast(to *peer.Group, b *Boss) error {

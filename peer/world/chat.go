@@ -19,15 +19,8 @@ const MaxChat = 16 << 10
 // not UTF-8, or has a control character.
 var ErrChat = errors.New("not a chat line")
 
-const (
-	// queueRetry is how long a sender waits for room in a full queue.
-	queueRetry = 10 * time.Millisecond
-	// A broadcast cannot wait for one client, so the server's own chat keeps to a rate
-	// that the clients' queues can follow. Bytes are counted as a send queue counts them.
-	chatBytesPerSecond = 4 << 20
-	chatBurst          = time.Second
-	queuedMessageCost  = 128
-)
+// queueRetry is how long a sender waits for room in a full queue.
+const queueRetry = 10 * time.Millisecond
 
 func checkChat(text []byte) error {
 	switch {
@@ -64,11 +57,14 @@ func parseChat(msg []byte) ([]byte, error) {
 }
 
 // Say sends a chat line to the server, which passes it to every other client. While the
-// send queue is full it waits, until ctx or the connection ends.
-func Say(ctx context.Context, client *peer.Client, text string) error {
+// send queue is full it waits, until ctx or the connection ends. receipt is the message's
+// peer.Options.Receipt.
+func Say(ctx context.Context, client *peer.Client, text string, receipt uint64) error {
+	o := chatOptions
+	o.Receipt = receipt
 	msg, err := chatMessage(text)
 	for err == nil {
-		if err := client.Send(msg, chatOptions); !errors.Is(err, peer.ErrQueueFull) {
+		if err := client.Send(msg, o); !errors.Is(err, peer.ErrQueueFull) {
 			return err
 		}
 		err = sleep(ctx, queueRetry)
@@ -82,21 +78,39 @@ func (w *World) Say(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	if wait := w.reserveChat(len(msg) + queuedMessageCost); wait > 0 {
+	w.mu.Lock()
+	wait := w.ownChat.spend(ownChatRate, len(msg))
+	w.mu.Unlock()
+	if wait > 0 {
 		if err := sleep(ctx, wait); err != nil {
 			return err
 		}
 	}
-	return w.server.Broadcast(msg, chatOptions)
+	return w.broadcastChat(&member{}, msg, text)
 }
 
-// reserveChat returns how long size more bytes must wait to keep to the rate.
-func (w *World) reserveChat(size int) time.Duration {
+// relay passes a member's line on, and returns how long the member must then be held back.
+func (w *World) relay(from *member, msg []byte) (time.Duration, error) {
+	line, err := parseChat(msg)
+	if err != nil {
+		return 0, err
+	}
+	text := string(line)
+	if w.config.OnChat != nil {
+		w.config.OnChat(from.addr(), text)
+	}
+	return from.chat.spend(clientChatRate, len(msg)), w.broadcastChat(from, msg, text)
+}
+
+func (w *World) broadcastChat(except *member, msg []byte, text string) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	owed := max(0, time.Until(w.chatPaidAt)) + time.Duration(size)*time.Second/chatBytesPerSecond
-	w.chatPaidAt = time.Now().Add(owed)
-	return owed - chatBurst
+	for _, g := range w.guests {
+		if g != except.guest {
+			g.outlet.Chat(text)
+		}
+	}
+	return w.server.BroadcastExcept(except.conn, msg, chatOptions)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

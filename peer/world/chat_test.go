@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -22,11 +23,11 @@ func TestChatReachesEveryoneElseUnchanged(t *testing.T) {
 			lines = append(lines, fmt.Sprint("line ", i))
 		}
 		heard := make(chan string, len(lines))
-		s := newStage(t, 0.1, world.Config{OnChat: func(_ *peer.Conn, text string) { heard <- text }})
+		s := newStage(t, 0.1, world.Config{OnChat: func(_ net.Addr, text string) { heard <- text }})
 		speaker, listener := s.join(), s.join()
 		time.Sleep(time.Second)
 		for _, line := range lines {
-			if err := world.Say(t.Context(), speaker.Client, line); err != nil {
+			if err := world.Say(t.Context(), speaker.Client, line, 0); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -60,7 +61,7 @@ func TestBadChatIsRefusedAtBothEnds(t *testing.T) {
 		time.Sleep(time.Second)
 		raw := []string{"no NUL", "", "\x87"}
 		for text, want := range bad {
-			for _, err := range []error{s.Say(t.Context(), text), world.Say(t.Context(), speaker.Client, text)} {
+			for _, err := range []error{s.Say(t.Context(), text), world.Say(t.Context(), speaker.Client, text, 0)} {
 				if !errors.Is(err, world.ErrChat) || !strings.Contains(err.Error(), want) {
 					t.Errorf("%.20q gave %v, want %q", text, err, want)
 				}
@@ -91,6 +92,33 @@ func TestServerChatKeepsToItsRate(t *testing.T) {
 		}
 		if took := time.Since(start).Round(100 * time.Millisecond); took != 3*time.Second {
 			t.Fatalf("16 MiB took %v, want a burst of 4 MiB and then 3 s", took)
+		}
+	})
+}
+
+func TestChatterIsHeldToItsRateAndLosesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(t, 0, world.Config{})
+		flooder, other, listener := s.join(), s.join(), s.join()
+		time.Sleep(time.Second)
+		var lines []string
+		for i := range 512 {
+			lines = append(lines, fmt.Sprintf("%*d", world.MaxChat, i))
+			if err := world.Say(t.Context(), flooder.Client, lines[i], 0); err != nil {
+				t.Fatal(err)
+			}
+		}
+		time.Sleep(5 * time.Second)
+		if err := world.Say(t.Context(), other.Client, "me too", 0); err != nil {
+			t.Fatal(err)
+		}
+		// The burst of 2 MiB and 6 s at half a MiB are 320 lines.
+		if got := listener.after(time.Second).chat; len(got) > 400 || !slices.Contains(got, "me too") {
+			t.Errorf("after 6 s the listener has %d lines, or lacks the other speaker's", len(got))
+		}
+		got := slices.DeleteFunc(slices.Clone(listener.after(30*time.Second).chat), func(line string) bool { return line == "me too" })
+		if !slices.Equal(got, lines) {
+			t.Errorf("%d lines of %d arrived", len(got), len(lines))
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package world_test
 
 import (
+	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -58,6 +59,8 @@ type seen struct {
 	ages      []time.Duration
 	chat      []string
 	other     [][]byte
+	corrected []world.Point
+	players   map[uint32]snapshot.Entity
 	snapshots int
 	moves     int
 	inView    int
@@ -74,6 +77,7 @@ func (s *stage) join() *player { return joinServer(s.t, s.network, s.server.Loca
 
 func joinServer(t *testing.T, network *simnet.Network, server net.Addr) *player {
 	p := &player{Client: must(peer.DialOn(t.Context(), must(network.Listen("10.0.0.2:0")), server, peer.Config{}))}
+	p.seen.players = map[uint32]snapshot.Entity{}
 	record := func(f func(*seen)) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -86,8 +90,19 @@ func joinServer(t *testing.T, network *simnet.Network, server net.Addr) *player 
 		OnChat:  func(text string) { record(func(s *seen) { s.chat = append(s.chat, text) }) },
 		OnOther: func(msg []byte) { record(func(s *seen) { s.other = append(s.other, slices.Clone(msg)) }) },
 		OnEntities: func(c snapshot.Changes, inView int) {
-			record(func(s *seen) { s.snapshots, s.moves, s.inView = s.snapshots+1, s.moves+len(c.Moved), inView })
+			record(func(s *seen) {
+				s.snapshots, s.moves, s.inView = s.snapshots+1, s.moves+len(c.Moved), inView
+				for _, e := range slices.Concat(c.Joined, c.Moved) {
+					if e.ID >= world.FirstPlayerID {
+						s.players[e.ID] = e
+					}
+				}
+				for _, id := range c.Left {
+					delete(s.players, id)
+				}
+			})
 		},
+		OnCorrection: func(at world.Point) { record(func(s *seen) { s.corrected = append(s.corrected, at) }) },
 	}
 	go func() {
 		end := must(view.Watch(p.Client))
@@ -103,7 +118,9 @@ func (p *player) after(d time.Duration) seen {
 	synctest.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.seen
+	got := p.seen
+	got.players = maps.Clone(got.players)
+	return got
 }
 
 func at(b world.Boss) [3]float32 { return [3]float32{b.X, b.Y, b.Z} }

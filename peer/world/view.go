@@ -2,6 +2,7 @@ package world
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/rakwire/rakwire/bitstream"
@@ -18,33 +19,52 @@ type View struct {
 	OnChat func(text string)
 	// OnEntities gets what a snapshot changed, and how many entities are then in view.
 	OnEntities func(changes snapshot.Changes, inView int)
+	// OnCorrection gets where the client still stands, after a move that the server refused.
+	OnCorrection func(at Point)
 	// OnOther gets the messages that are malformed or not the world's.
 	OnOther func(msg []byte)
+	// OnEvent gets the client's events other than messages. Each Connected starts an empty view.
+	OnEvent func(peer.Event)
 }
 
-// Watch takes over the client's events, and follows the world until the connection ends.
-func (v *View) Watch(client *peer.Client) (peer.Ending, error) {
-	w := watcher{View: v, conn: client.Conn(), entities: snapshot.NewReceiver(snapshotID, ackID)}
+// Watch takes over the client's events, and follows the world until the client has ended,
+// through any reconnects. It returns how the last connection ended, and the error of the
+// client's Wait unless that is peer.ErrClosed.
+func (v *View) Watch(client *peer.Client) (end peer.Ending, err error) {
+	w := v.newWatcher(client.Conn())
 	var ack []byte
 	for {
 		events, err := client.Wait(context.Background())
-		if err != nil {
-			return peer.Ending{}, err
+		if errors.Is(err, peer.ErrClosed) {
+			return end, nil
+		} else if err != nil {
+			return end, err
 		}
 		for i := range events {
-			switch e := &events[i]; e.Kind {
+			e := &events[i]
+			switch e.Kind {
 			case peer.Message:
 				if !w.receive(e) && v.OnOther != nil {
 					v.OnOther(e.Data)
 				}
+				continue
+			case peer.Connected:
+				w = v.newWatcher(e.Conn)
 			case peer.Disconnected:
-				return e.Ending, nil
+				end = e.Ending
+			}
+			if v.OnEvent != nil {
+				v.OnEvent(*e)
 			}
 		}
 		if ack = w.entities.AppendAck(ack[:0]); len(ack) > 0 {
-			_ = client.Send(ack, snapshotOptions) // an ack may be lost: the next one covers it
+			_ = w.conn.Send(ack, snapshotOptions) // an ack may be lost: the next one covers it
 		}
 	}
+}
+
+func (v *View) newWatcher(conn *peer.Conn) *watcher {
+	return &watcher{View: v, conn: conn, entities: snapshot.NewReceiver(snapshotID, ackID)}
 }
 
 // A watcher is what one connection knows of the world.
@@ -63,6 +83,12 @@ func (w *watcher) receive(e *peer.Event) bool {
 		return w.receiveBoss(e)
 	case snapshotID:
 		return w.receiveSnapshot(e.Data)
+	case correctionID:
+		at, err := parsePoint(e.Data)
+		if err == nil && w.OnCorrection != nil {
+			w.OnCorrection(at)
+		}
+		return err == nil
 	}
 	text, err := parseChat(e.Data)
 	if err == nil && w.OnChat != nil {

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/rakwire/rakwire/peer"
+	"github.com/rakwire/rakwire/peer/snapshot"
 )
 
 // Limits of a Config.
@@ -33,11 +35,15 @@ type Config struct {
 	Tick int
 	// Boss is what the boss does at first. It starts at the origin.
 	Boss Motion
-	// Bots is the number of walkers. Without any, no snapshots are sent.
+	// Bots is the number of walkers. Without bots or players, no snapshots are sent.
 	Bots int
-	// OnChat gets each client's chat line, on Run's goroutine: ticks wait for it.
-	OnChat func(from *peer.Conn, text string)
-	// Logger gets arrivals, departures and warnings, on Run's goroutine. By default they are discarded.
+	// MaxClients bounds the server's connections and the guests together. By default guests
+	// have no bound.
+	MaxClients int
+	// OnChat gets each client's chat line, one call at a time: ticks wait for it. It must not
+	// call Admit, Full or a Guest's methods.
+	OnChat func(from net.Addr, text string)
+	// Logger gets arrivals, departures and warnings. By default they are discarded.
 	Logger *slog.Logger
 }
 
@@ -55,16 +61,24 @@ type World struct {
 	config Config
 
 	// These belong to Run.
-	schedule  schedule
-	bossFeed  bossFeed
-	bots      *crowd        // nil without bots
-	snapshots *snapshotFeed // likewise
-	warnedAt  time.Time
+	schedule schedule
+	warnedAt time.Time
 
-	mu         sync.Mutex
-	boss       mover
-	chatPaidAt time.Time
-	stats      Stats
+	// playing is held for a tick, for a run of events, and for what a guest does. It is
+	// taken before mu.
+	playing   sync.Mutex
+	bossFeed  bossFeed
+	snapshots *snapshotFeed
+	bots      *crowd
+	roster    roster
+	entities  []snapshot.Entity
+	paused    []*member // held back for their chat
+
+	mu      sync.Mutex
+	guests  []*Guest // changed under both locks, so either is enough to read it
+	boss    mover
+	ownChat allowance
+	stats   Stats
 }
 
 // New returns a World that is to run on server. It takes over the server's events and its
@@ -79,16 +93,17 @@ func New(server *peer.Server, config Config) (*World, error) {
 		return nil, fmt.Errorf("world: Bots is %d, and must be from 0 to %d", config.Bots, MaxBots)
 	case config.Boss > Stand:
 		return nil, fmt.Errorf("world: Boss is %d, which is no Motion", config.Boss)
+	case config.MaxClients < 0:
+		return nil, fmt.Errorf("world: MaxClients is %d, and must not be negative", config.MaxClients)
 	}
-	w := &World{server: server, config: config, bossFeed: newBossFeed(server), boss: mover{motion: config.Boss}}
-	if config.Bots > 0 {
-		snapshots, err := newSnapshotFeed()
-		if err != nil {
-			return nil, err
-		}
-		w.bots, w.snapshots = newCrowd(config.Bots), snapshots
+	snapshots, err := newSnapshotFeed()
+	if err != nil {
+		return nil, err
 	}
-	return w, nil
+	return &World{
+		server: server, config: config, bossFeed: newBossFeed(server), snapshots: snapshots,
+		bots: newCrowd(config.Bots), boss: mover{motion: config.Boss},
+	}, nil
 }
 
 // Steer changes what the boss does, from the next tick on.
@@ -172,15 +187,23 @@ func (w *World) tickIfDue() (err error) {
 }
 
 func (w *World) tick(elapsed time.Duration) error {
+	w.playing.Lock()
+	defer w.playing.Unlock()
 	w.mu.Lock()
 	w.boss.advance(elapsed)
 	at := w.boss.at
 	w.mu.Unlock()
-	if err := w.bossFeed.send(w.server.Now(), at); err != nil || w.bots == nil {
+	boss, err := w.bossFeed.send(w.server.Now(), at)
+	if err != nil {
 		return err
 	}
+	for _, g := range w.guests {
+		g.showBoss(boss)
+	}
+	w.resumeChatters()
 	w.bots.advance(elapsed)
-	return w.snapshots.send(w.bots.entities)
+	w.entities = w.roster.appendEntities(append(w.entities[:0], w.bots.entities...))
+	return w.snapshots.send(w.entities, time.Now())
 }
 
 func (w *World) count(skipped int64, overran bool) {

@@ -2,6 +2,7 @@ package world_test
 
 import (
 	"math"
+	"net"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -119,11 +120,11 @@ func TestTicksDoNotDrift(t *testing.T) {
 
 func TestOverrunIsCountedAndNotCaughtUpOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newStage(t, 0, world.Config{Tick: 10, OnChat: func(*peer.Conn, string) { time.Sleep(time.Second) }})
+		s := newStage(t, 0, world.Config{Tick: 10, OnChat: func(net.Addr, string) { time.Sleep(time.Second) }})
 		start := time.Now()
 		p := s.join()
 		time.Sleep(time.Until(start.Add(1050 * time.Millisecond))) // between two ticks
-		if err := world.Say(t.Context(), p.Client, "hold on"); err != nil {
+		if err := world.Say(t.Context(), p.Client, "hold on", 0); err != nil {
 			t.Fatal(err)
 		}
 		p.after(time.Until(start.Add(3 * time.Second)))
@@ -225,7 +226,7 @@ func TestViewSetsAsideWhatIsNotTheWorlds(t *testing.T) {
 }
 
 func TestNewRefusesBadSettings(t *testing.T) {
-	for _, c := range []world.Config{{Tick: -1}, {Tick: world.MaxTick + 1}, {Bots: -1}, {Bots: world.MaxBots + 1}, {Boss: 9}} {
+	for _, c := range []world.Config{{Tick: -1}, {Tick: world.MaxTick + 1}, {Bots: -1}, {Bots: world.MaxBots + 1}, {Boss: 9}, {MaxClients: -1}} {
 		if _, err := world.New(nil, c); err == nil {
 			t.Errorf("%+v was accepted", c)
 		}
