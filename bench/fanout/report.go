@@ -116,20 +116,19 @@ func (r *Result) leftoverTable() (t *table.Table, used bool) {
 
 // WriteChart draws the servers' CPU as SVG, or for a target the lateness of its ticks.
 func (r *Result) WriteChart(w io.Writer) error {
-	bars := chart.Bars{Title: "Server CPU for each message of a broadcast", Subtitle: "user and system time on one core, loopback, " + r.basis() + "; lower is better"}
+	bars := chart.Bars{Title: "Server CPU for each message of a broadcast", Subtitle: "user and system time on one core, " + r.basis() + "; lower is better"}
 	if r.Target != "" {
 		bars = chart.Bars{Title: "Lateness of ticks at p99", Subtitle: r.Target + ", " + r.basis() + "; lower is better"}
 	}
 	for i, row := range r.Rows {
 		if i == 0 || row.demand() != r.Rows[i-1].demand() {
-			group := chart.Group{Heading: row.demand().String()}
-			if row.Rate == 0 {
-				group.Scale = 1
-			}
-			bars.Groups = append(bars.Groups, group)
+			bars.Groups = append(bars.Groups, chart.Group{Heading: row.demand().String(), Scale: i})
 		}
 		group := &bars.Groups[len(bars.Groups)-1]
 		group.Bars = append(group.Bars, row.bar())
+	}
+	if len(bars.Groups) > 1 {
+		bars.Subtitle += "; each load has its own scale"
 	}
 	return bars.Write(w)
 }

@@ -160,6 +160,9 @@ func (r *Result) add(trials []*trial) {
 	r.Rows = append(r.Rows, row)
 }
 
+// slowConnect is where it starts to matter whose time that was.
+const slowConnect = 5 * time.Second
+
 func (r *Result) doubt(t *trial) {
 	report, what := &t.report, fmt.Sprintf("%s with %v", t.contender.name, t.demand)
 	if r.Runs > 1 {
@@ -167,6 +170,9 @@ func (r *Result) doubt(t *trial) {
 	}
 	if report.Saturated {
 		r.warn("%s: the load generator was busy %.0f%% of the time, so it may be the bottleneck and not the server", what, 100*report.Busy)
+	}
+	if report.ConnectTime > slowConnect && report.ConnectBusy > 0.9 {
+		r.warn("%s: the load generator was busy %.0f%% of the time while connecting, so it may have set that pace", what, 100*report.ConnectBusy)
 	}
 	if report.Failure != "" {
 		r.warn("%s: %d got in and %d of those were cut off: %s", what, report.Connected, report.Dropped, report.Failure)

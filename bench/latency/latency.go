@@ -171,8 +171,8 @@ func runFlows(ctx context.Context, o *Options, flows []*flow) error {
 	})
 }
 
-// tolerableLag is a small part of the differences that the benchmark is there to show.
-const tolerableLag = 5 * time.Millisecond
+// tolerableLag is twice that of an idle process. A tick meets such a lag in the relay too.
+const tolerableLag = 2500 * time.Microsecond
 
 func (r *Result) summarise(flows []*flow) {
 	var lags []float64

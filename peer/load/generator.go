@@ -17,6 +17,8 @@ const (
 	// restTime is slept when nothing has arrived. Blocking on the sockets instead would make a
 	// server on this machine pay for waking the generator, which no remote player costs it.
 	restTime = 250 * time.Microsecond
+	// mostReads from one socket come before the others' turn.
+	mostReads = 32
 )
 
 // A player is what the generator keeps for one client. Its session is nil before and after its life.
@@ -65,7 +67,7 @@ type sockets interface {
 
 func newGenerator(o *Options, server netip.AddrPort, s sockets) *generator {
 	return &generator{
-		options: o, server: netip.AddrPortFrom(server.Addr().Unmap(), server.Port()), sockets: s, players: make([]player, o.Clients),
+		options: o, server: netip.AddrPortFrom(server.Addr().Unmap(), server.Port()), sockets: s, players: make([]player, o.Clients), meter: newMeter(o.Rate),
 		epoch: time.Now().Add(-time.Second), // the wheel needs times above zero
 		in:    make([]byte, udpio.MaxDatagram), out: make([]byte, 0, udpio.MaxDatagram),
 	}
@@ -80,11 +82,7 @@ func (g *generator) readClock() time.Duration {
 func (g *generator) turn() {
 	readable := g.sockets.readable()
 	for _, i := range readable {
-		if datagram := g.sockets.read(i, g.in); len(datagram) > 0 && g.players[i].session != nil {
-			g.received++
-			g.players[i].session.Receive(g.readClock(), datagram)
-			g.serve(i)
-		}
+		g.receive(i)
 	}
 	g.due = g.due[:0]
 	g.timers.Expire(g.readClock(), func(i int) { g.due = append(g.due, i) })
@@ -96,6 +94,23 @@ func (g *generator) turn() {
 		from := g.now
 		g.sockets.rest(restTime)
 		g.rested += g.readClock() - from
+	}
+}
+
+// receive reads on only after a tick so late that the next is probably waiting. That lets a
+// generator that has fallen behind catch up, and otherwise saves a read that finds nothing.
+func (g *generator) receive(i int) {
+	for range mostReads {
+		datagram := g.sockets.read(i, g.in)
+		if len(datagram) == 0 || g.players[i].session == nil {
+			return
+		}
+		g.received++
+		g.meter.overdue = false
+		g.players[i].session.Receive(g.readClock(), datagram)
+		if g.serve(i); !g.meter.overdue {
+			return
+		}
 	}
 }
 

@@ -61,6 +61,8 @@ type Report struct {
 	// Connected clients got in, all within ConnectTime. Dropped of them were cut off before the end.
 	Connected, Dropped int
 	ConnectTime        time.Duration
+	// ConnectBusy is as Busy, for that time. Near 1, the generator set the pace.
+	ConnectBusy float64
 	// Failure says why the first client that did not get in or stay did not.
 	Failure string
 

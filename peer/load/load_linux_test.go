@@ -71,7 +71,7 @@ func TestEveryTickIsCountedAndClientsLeave(t *testing.T) {
 	for _, wire := range []peer.Wire{peer.KCP, peer.RakNet} {
 		t.Run(wire.String(), func(t *testing.T) {
 			t.Parallel()
-			const clients = 150 // more than dial at once
+			const clients = 300 // more than dial at once
 			server := serve(t, peer.Config{RakNet: peer.RakNetConfig{Password: "p"}})
 			o := options(server, clients)
 			o.Wire, o.Password = wire, "p"

@@ -19,12 +19,21 @@ type meter struct {
 	synced         bool
 	latest, offset time.Duration
 
-	from, to, period time.Duration // on the server's clock
-	ticksEach        int64
+	rate   int
+	period time.Duration
+	// overdue says that the last tick came after the next was due.
+	overdue bool
+
+	from, to  time.Duration // on the server's clock
+	ticksEach int64
 
 	delivered, onTime, surplus int64
 	worst                      time.Duration
 	histogram                  []int64
+}
+
+func newMeter(rate int) meter {
+	return meter{rate: rate, period: time.Second / time.Duration(max(rate, 1))}
 }
 
 // add takes a message for the client whose count of ticks is given.
@@ -34,6 +43,8 @@ func (m *meter) add(now time.Duration, msg []byte, ticks *int64) {
 		return
 	}
 	stamp := time.Duration(ms) * time.Millisecond
+	lateness := max(0, now-stamp-m.offset)
+	m.overdue = m.synced && lateness >= m.period
 	switch {
 	case !m.synced:
 		m.synced, m.latest, m.offset = true, stamp, now-stamp
@@ -45,8 +56,7 @@ func (m *meter) add(now time.Duration, msg []byte, ticks *int64) {
 	default:
 		*ticks++
 		m.delivered++
-		lateness := max(0, now-stamp-m.offset)
-		if lateness < m.period {
+		if !m.overdue {
 			m.onTime++
 		}
 		m.worst = max(m.worst, lateness)
@@ -56,10 +66,9 @@ func (m *meter) add(now time.Duration, msg []byte, ticks *int64) {
 
 // open sets a window of whole ticks, and returns when it starts on our clock. Its ends lie
 // halfway between ticks, so that jitter does not move one in or out.
-func (m *meter) open(now time.Duration, rate int, about time.Duration) (start, length time.Duration) {
-	m.period = time.Second / time.Duration(rate)
-	m.ticksEach = max(1, int64(math.Round(about.Seconds()*float64(rate))))
-	length = time.Duration(m.ticksEach) * time.Second / time.Duration(rate)
+func (m *meter) open(now, about time.Duration) (start, length time.Duration) {
+	m.ticksEach = max(1, int64(math.Round(about.Seconds()*float64(m.rate))))
+	length = time.Duration(m.ticksEach) * time.Second / time.Duration(m.rate)
 	m.from = m.latest + m.period/2
 	if passed := now - m.offset - m.from; passed > 0 {
 		m.from += (passed/m.period + 1) * m.period

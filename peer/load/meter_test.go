@@ -9,7 +9,7 @@ import (
 
 func TestMeter(t *testing.T) {
 	const ms, serverAhead = time.Millisecond, 1_800_000_000_000
-	var m meter
+	m := newMeter(10)
 	var ticks int64
 	arrive := func(sent, took time.Duration) {
 		msg, _ := (&world.Boss{Time: serverAhead + uint64(sent/ms)}).Append(nil)
@@ -17,7 +17,7 @@ func TestMeter(t *testing.T) {
 	}
 	arrive(100*ms, 70*ms)
 	arrive(200*ms, 40*ms) // the quickest
-	if start, length := m.open(500*ms, 10, 320*ms); start != 590*ms || length != 300*ms {
+	if start, length := m.open(500*ms, 320*ms); start != 590*ms || length != 300*ms {
 		t.Fatalf("the window is %v from %v", length, start)
 	}
 	arrive(500*ms, 200*ms) // before the window

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// mostAtOnce clients open or close together: enough to keep a server busy, and too few to overflow its socket.
-	mostAtOnce = 128
+	// mostAtOnce clients open or close together. That is two of a server's batches, so that
+	// it works on one while the generator works on the other.
+	mostAtOnce = 256
 
 	connectLimit   = 30 * time.Second
 	firstTickLimit = 3 * time.Second
@@ -30,6 +31,7 @@ func (g *generator) run(ctx context.Context) (r Report, err error) {
 	if err := g.connect(ctx); err != nil {
 		return Report{}, err
 	}
+	r.ConnectBusy = g.busySince(start)
 	g.turnUntil(ctx, g.now+g.options.Warmup, nil)
 	if err := g.measure(ctx, &r); err != nil {
 		return Report{}, err
@@ -42,6 +44,11 @@ func (g *generator) run(ctx context.Context) (r Report, err error) {
 	}
 	g.leave(ctx)
 	return r, context.Cause(ctx)
+}
+
+// busySince takes the time at which rested was zero.
+func (g *generator) busySince(from time.Duration) float64 {
+	return 1 - float64(g.rested)/float64(max(g.now-from, 1))
 }
 
 // turnUntil stops at a time, when ctx ends, or when done, which may be nil, says so.
@@ -79,7 +86,7 @@ func (g *generator) measure(ctx context.Context, r *Report) error {
 		if !g.meter.synced && ctx.Err() == nil {
 			return fmt.Errorf("the server sent no message with a timestamp within %v", firstTickLimit)
 		}
-		start, r.Duration = g.meter.open(g.now, o.Rate, o.Duration)
+		start, r.Duration = g.meter.open(g.now, o.Duration)
 		r.Expected = g.meter.ticksEach * int64(len(g.players))
 	}
 	if g.turnUntil(ctx, start, nil); ctx.Err() != nil {
@@ -92,7 +99,7 @@ func (g *generator) measure(ctx context.Context, r *Report) error {
 	g.sent, g.received, g.rested = 0, 0, 0
 	g.turnUntil(ctx, start+r.Duration, nil)
 	r.DatagramsSent, r.DatagramsReceived = g.sent, g.received
-	r.Busy = 1 - float64(g.rested)/float64(max(g.now-from, 1))
+	r.Busy = g.busySince(from)
 	r.Saturated = r.Busy > saturation
 
 	g.turnUntil(ctx, g.now+lingerTime, nil)

@@ -52,7 +52,7 @@ func TestJSONAndChart(t *testing.T) {
 
 	text, _ := os.ReadFile(out.Name())
 	var r latency.Result
-	if err := json.Unmarshal(text, &r); err != nil || r.Samples != 18 || len(r.Cells) != 2 || r.Cells[1].Loss != 2 {
+	if err := json.Unmarshal(text, &r); err != nil || r.Samples != 12 || len(r.Cells) != 2 || r.Cells[1].Loss != 2 {
 		t.Errorf("%v in the output\n%s", err, text)
 	}
 	if svg, err := os.ReadFile(chart); err != nil || !strings.Contains(string(svg), "rakwire KCP") {

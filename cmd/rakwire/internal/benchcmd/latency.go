@@ -17,9 +17,9 @@ type latencyCommand struct {
 	Reorder     float64       `default:"0" help:"Percentage of datagrams that later ones overtake."`
 	Seed        uint64        `default:"1" help:"Decides which datagrams are lost."`
 	Rate        int           `default:"60" help:"Ticks a second."`
-	Connections int           `default:"3" help:"Connections for each transport and loss."`
+	Connections int           `default:"2" help:"Connections for each transport and loss."`
 	Warmup      time.Duration `default:"5s" help:"How long to run before measuring."`
-	Duration    time.Duration `default:"45s" help:"How long to measure."`
+	Duration    time.Duration `default:"48s" help:"How long to measure."`
 	Encrypt     bool          `help:"Encrypt our KCP wire and kcp-go."`
 	Output      output        `embed:""`
 }
