@@ -31,6 +31,8 @@ type Result struct {
 	// RoundTrip is the relay's delay, both ways together, in milliseconds.
 	RoundTrip float64 `json:"round_trip_ms"`
 	Rows      []Row   `json:"rows"`
+	// Coordinates has a row for each pair of encodings and each size of world.
+	Coordinates []CoordinateRow `json:"coordinates"`
 }
 
 // A Row is one encoding of one scene.
@@ -84,10 +86,14 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	); err != nil {
 		return nil, err
 	}
+	coordinates, err := measureCoordinates()
+	if err != nil {
+		return nil, err
+	}
 	cases := allCases(o.Rate)
 	result := &Result{
 		Rate: o.Rate, Ticks: rig.Ticks(o.Duration, o.Rate), RoundTrip: 2 * oneWay.Seconds() * 1000,
-		Rows: make([]Row, len(cases)),
+		Rows: make([]Row, len(cases)), Coordinates: coordinates,
 	}
 	option.Progress(o.Progress, "timing the encodings")
 	var cells []*cell
@@ -106,7 +112,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 
 	option.Progress(o.Progress, "counting bytes on %d connections for %v", len(cells), o.Warmup+o.Duration)
 	defer rig.ShowProgress(o.Progress, o.Warmup+o.Duration)()
-	err := rig.Parallel(ctx, len(cells), func(ctx context.Context, i int) error {
+	err = rig.Parallel(ctx, len(cells), func(ctx context.Context, i int) error {
 		c := cells[i]
 		if err := c.run(ctx, o); err != nil {
 			return fmt.Errorf("%s as %s on %s: %w", c.scene, c.encoding, c.wire.name, err)

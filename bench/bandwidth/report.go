@@ -21,7 +21,7 @@ func (r *Result) WriteTable(w io.Writer) error {
 			"TB is both directions of 1,000 players for 30 days. Only kcp is encrypted.",
 		"Snapshots are rounded to a centimetre and travel unreliably; their time includes the world's update, which all clients share. "+
 			"Compression is the KCP wire's alone, and expanding is not timed.")
-	return table.Write(w, boss, crowd)
+	return table.Write(w, boss, crowd, r.coordinateTable())
 }
 
 func (r *Result) table(scene, caption string) *table.Table {
