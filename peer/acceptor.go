@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rakwire/rakwire/peer/internal/handshake"
+	"github.com/rakwire/rakwire/peer/internal/tcpio"
 	"github.com/rakwire/rakwire/peer/internal/udpio"
 	"github.com/rakwire/rakwire/reliability"
 )
@@ -28,8 +29,9 @@ type acceptor struct {
 	rakNet *handshake.RakNetGate
 	// newest holds the latest connection from each address. The system sends all
 	// handshakes from one address to the same loop.
-	newest map[netip.AddrPort]*Conn
-	astray []udpio.Datagram
+	newest  map[netip.AddrPort]*Conn
+	astray  []udpio.Datagram
+	hangUps []*tcpio.Stream
 
 	// The handshake datagram being handled.
 	now  time.Duration
@@ -38,11 +40,11 @@ type acceptor struct {
 
 func newAcceptor(s *Server, l *loop, secret handshake.Secret) *acceptor {
 	a := &acceptor{server: s, loop: l, newest: make(map[netip.AddrPort]*Conn)}
-	if slices.Contains(s.config.Wires, KCP) {
+	if slices.Contains(s.config.Wires, l.wire) {
 		public := s.PublicKey()
-		a.kcp = handshake.NewKCPGate(s.config.kcpSettings(), s.config.Key.private.Bytes(), public[:], secret)
+		a.kcp = handshake.NewKCPGate(s.config.kcpSettings(l.wire), s.config.Key.private.Bytes(), public[:], secret)
 	}
-	if slices.Contains(s.config.Wires, RakNet) {
+	if slices.Contains(s.config.Wires, RakNet) && l.wire != TCP {
 		a.rakNet = handshake.NewRakNetGate(s.config.rakNetSettings(), s.rakNet, secret)
 	}
 	return a
@@ -50,7 +52,11 @@ func newAcceptor(s *Server, l *loop, secret handshake.Secret) *acceptor {
 
 // route lets the first byte pick the wire.
 func (a *acceptor) route(now time.Duration, d *udpio.Datagram) {
-	if isKCP := handshake.IsKCP(d.Data[0]); isKCP && a.kcp != nil {
+	if len(d.Data) == 0 {
+		if c := a.newest[d.Path.Remote]; c != nil && c.wire == TCP && c.path.Foreign == d.Path.Foreign {
+			a.loop.receive(now, c, nil)
+		}
+	} else if isKCP := handshake.IsKCP(d.Data[0]); isKCP && a.kcp != nil {
 		a.routeKCP(now, d)
 	} else if !isKCP && a.rakNet != nil {
 		a.routeRakNet(now, d)
@@ -60,7 +66,7 @@ func (a *acceptor) route(now time.Duration, d *udpio.Datagram) {
 func (a *acceptor) routeRakNet(now time.Duration, d *udpio.Datagram) {
 	l := a.loop
 	if !handshake.IsRakNetConnected(d.Data[0]) {
-		if l.canSend() {
+		if a.mayAnswer() {
 			a.now, a.from = now, &d.Path
 			l.send(a.rakNet.AppendReply(l.outSpace, now, d.Path.Remote, d.Data, a), &d.Path)
 		}
@@ -70,30 +76,52 @@ func (a *acceptor) routeRakNet(now time.Duration, d *udpio.Datagram) {
 	if c != nil && c.wire != RakNet {
 		c = c.replaces
 	}
-	if c != nil && c.wire == RakNet && c.link != nil && l.receive(now, c, d.Data) && !c.opened {
+	if c != nil && c.wire == RakNet && c.link != nil && l.receive(now, c, d.Data) && !c.linked {
 		c.ticket.Requested(now)
 	}
 }
 
+// mayAnswer keeps a server that is shutting down silent: a refusal would stop its clients from coming back.
+func (a *acceptor) mayAnswer() bool { return a.loop.canSend() && !a.loop.stopping }
+
 func (a *acceptor) routeKCP(now time.Duration, d *udpio.Datagram) {
-	l := a.loop
-	if id, ok := reliability.KCPConnectionID(d.Data); ok {
-		if owner, slot := int(id>>slotBits), int(id&(1<<slotBits-1)); owner != l.index {
-			if owner < len(a.server.loops) {
-				a.astray = append(a.astray, udpio.Datagram{Data: bytes.Clone(d.Data), Path: d.Path})
-			}
-		} else if slot < len(l.conns) && l.conns[slot] != nil && l.conns[slot].path.Remote == d.Path.Remote {
-			l.receive(now, l.conns[slot], d.Data)
+	l, loops := a.loop, a.server.loops
+	id, connected := reliability.KCPConnectionID(d.Data)
+	owner, slot := int(id>>slotBits), int(id&(1<<slotBits-1))
+	switch {
+	case !connected:
+		if a.mayAnswer() {
+			a.now, a.from = now, &d.Path
+			l.send(a.kcp.AppendReply(l.outSpace, now, d.Path.Remote, d.Data, a), &d.Path)
 		}
-		return
-	}
-	if l.canSend() {
-		a.now, a.from = now, &d.Path
-		l.send(a.kcp.AppendReply(l.outSpace, now, d.Path.Remote, d.Data, a), &d.Path)
+	case owner != l.index:
+		if owner < len(loops) && loops[owner].wire == l.wire {
+			a.astray = append(a.astray, udpio.Datagram{Data: bytes.Clone(d.Data), Path: d.Path})
+		}
+	case slot >= len(l.conns) || l.conns[slot] == nil || l.conns[slot].wire == RakNet:
+	case l.conns[slot].path.Remote == d.Path.Remote:
+		l.receive(now, l.conns[slot], d.Data)
+	case l.wire == KCP && l.canSend():
+		a.follow(now, l.conns[slot], d)
 	}
 }
 
-// afterTurn passes on the datagrams of other loops' connections. No loop holds two locks.
+// follow takes a datagram from another address than c's, and moves c there once that is proven.
+func (a *acceptor) follow(now time.Duration, c *Conn, d *udpio.Datagram) {
+	l := a.loop
+	challenge, moved := c.link.(reliability.KCPLink).ReceiveElsewhere(l.outSpace, now, d.Data, d.Path.Remote)
+	l.send(challenge, &d.Path)
+	l.touch(c)
+	if !moved {
+		return
+	}
+	a.vacate(c)
+	a.replace(a.newest[d.Path.Remote])
+	c.path, a.newest[d.Path.Remote] = d.Path, c
+}
+
+// afterTurn passes on the datagrams of other loops' connections, so that no loop holds two
+// locks, and hangs up the streams whose last datagrams have now been written.
 func (a *acceptor) afterTurn() {
 	for _, d := range a.astray {
 		id, _ := reliability.KCPConnectionID(d.Data)
@@ -104,7 +132,10 @@ func (a *acceptor) afterTurn() {
 			}
 		})
 	}
-	a.astray = nil
+	for _, stream := range a.hangUps {
+		stream.HangUp()
+	}
+	a.astray, a.hangUps = nil, nil
 }
 
 // Latest implements handshake.Registry.
@@ -117,7 +148,7 @@ func (a *acceptor) Latest() *handshake.Ticket {
 
 // HasRoom implements handshake.Registry. A client that comes back from its old address brings its own room.
 func (a *acceptor) HasRoom() bool {
-	return !a.loop.stopping && a.loop.filling.ends < mostUnreadEnds &&
+	return a.loop.filling.ends < mostUnreadEnds &&
 		(a.server.admitted.Load() < int64(a.server.config.MaxClients) || a.Latest() != nil)
 }
 
@@ -133,9 +164,15 @@ func (a *acceptor) Admit(ticket handshake.Ticket, terms *handshake.Terms) bool {
 	}
 	c := a.loop.add(a.now, *a.from, terms)
 	c.ticket, c.replaces = ticket, previous
+	if c.login != nil {
+		c.demandLogin(a.now)
+	}
+	if stream, ok := c.path.Foreign.(*tcpio.Stream); ok {
+		stream.Keep()
+	}
 	a.newest[a.from.Remote] = c
 	// Two RakNet connections cannot share an address even briefly: nothing tells their datagrams apart.
-	if previous != nil && (!previous.opened || previous.wire == RakNet && terms.RakNet) {
+	if previous != nil && (!previous.linked || previous.wire == RakNet && terms.RakNet) {
 		c.replaces = previous.replaces
 		a.replace(previous)
 	}
@@ -150,21 +187,37 @@ func (a *acceptor) replace(c *Conn) {
 	}
 }
 
-func (a *acceptor) opened(c *Conn) {
-	a.replace(c.replaces)
+func (a *acceptor) linked(c *Conn) {
+	if old := c.replaces; old != nil && old.path.Remote == c.path.Remote { // unless it has moved away
+		a.replace(old)
+	}
 	c.replaces = nil
-	a.server.everyone.add(c)
 }
+
+func (a *acceptor) opened(c *Conn) { a.server.everyone.add(c) }
+
+func (a *acceptor) checked(time.Duration, *Conn, float64) {}
 
 func (a *acceptor) ended(c *Conn) {
 	a.server.admitted.Add(-1)
 	if c.wire == RakNet {
 		a.server.rakNet.Release(c.ticket.Client)
 	}
-	if address := c.path.Remote; a.newest[address] == c {
+	a.vacate(c)
+	// A client that restarts its handshake does so on the same stream.
+	if stream, ok := c.path.Foreign.(*tcpio.Stream); ok {
+		if next := a.newest[c.path.Remote]; next == nil || next.path.Foreign != c.path.Foreign {
+			a.hangUps = append(a.hangUps, stream)
+		}
+	}
+}
+
+// vacate gives c's address back to the connection that it was going to replace, if any.
+func (a *acceptor) vacate(c *Conn) {
+	if address, old := c.path.Remote, c.replaces; a.newest[address] == c {
 		delete(a.newest, address)
-		if c.replaces != nil && c.replaces.link != nil {
-			a.newest[address] = c.replaces
+		if old != nil && old.link != nil && old.path.Remote == address {
+			a.newest[address] = old
 		}
 	}
 	c.replaces = nil

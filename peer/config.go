@@ -2,8 +2,11 @@ package peer
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"runtime"
 	"slices"
 	"time"
@@ -28,6 +31,27 @@ type Config struct {
 	ServerKey PublicKey
 	// Plaintext turns encryption off. Both ends must agree.
 	Plaintext bool
+
+	// Login, if set, decides whom a server lets in. Until it accepts, the game has no Conn
+	// and no event. Each call has a goroutine of its own, so it may be slow; its context
+	// ends when the client leaves or LoginTimeout passes.
+	Login func(context.Context, Login) Verdict
+	// Token, of up to MaxToken bytes, and GameVersion, of up to 255, are what a client gives a
+	// server's Login. They are sent only once the server's key is checked. The RakNet
+	// wire carries neither, but RakNet.Password.
+	Token, GameVersion string
+	// LoginTimeout is how long a server holds a connection that Login has not accepted; 10 s by
+	// default. A client waits for as long, and DialTimeout more, once the server has answered.
+	LoginTimeout time.Duration
+
+	// Reconnect makes a client dial again when its connection is lost.
+	Reconnect ReconnectConfig
+	// SwitchAtLoss, if above 0, moves a client that dials Auto to TCP once the share of its
+	// incoming datagrams that are lost has stayed above this for ten seconds. That is a
+	// new connection. Repair over UDP usually does better.
+	SwitchAtLoss float64
+	// Alarms are the thresholds of AlarmRaised events.
+	Alarms AlarmConfig
 
 	// MaxClients is the most connections that a server holds; 10,000 by default.
 	MaxClients int
@@ -66,7 +90,12 @@ type Config struct {
 	Logger *slog.Logger
 
 	maxRakNetDatagram int
-	clockSkew         time.Duration // lets tests give the two ends unrelated clocks
+	// These let tests give the two ends unrelated clocks, and run TCP in virtual time.
+	clockSkew time.Duration
+	streams   interface {
+		net.Listener
+		dial(context.Context) (net.Conn, error)
+	}
 }
 
 // Repair is how much Reed-Solomon parity a sender adds on the KCP wire: RepairAuto,
@@ -81,11 +110,14 @@ const (
 )
 
 const (
-	// A connection ID has one byte for its loop and three for its slot.
-	mostLoops   = 256
+	// A connection ID has one byte for its loop, of which TCP takes one more, and three for its slot.
+	mostLoops   = 255
 	mostClients = 1 << 23
 
 	mostDefaultLoops = 16
+
+	// year bounds every duration, so that sums of times cannot overflow.
+	year = 365 * 24 * time.Hour
 )
 
 type liveness struct{ interval, timeout time.Duration }
@@ -106,6 +138,7 @@ func (c *Config) complete(usual liveness) error {
 		c.Timeout = 4 * c.PingInterval
 	}
 	c.DialTimeout = cmp.Or(c.DialTimeout, 5*time.Second)
+	c.LoginTimeout = cmp.Or(c.LoginTimeout, 10*time.Second)
 	c.MaxClients = cmp.Or(c.MaxClients, 10_000)
 	c.Loops = cmp.Or(c.Loops, min(runtime.GOMAXPROCS(0), mostDefaultLoops))
 	c.maxRakNetDatagram = cmp.Or(c.MaxDatagram, handshake.LargestMTU-handshake.MTUOverhead)
@@ -116,10 +149,14 @@ func (c *Config) complete(usual liveness) error {
 		c.Wires = []Wire{KCP}
 	}
 
-	const year = 365 * 24 * time.Hour // keeps sums of times from overflowing
 	err := cmp.Or(
-		within("Wire", c.Wire, KCP, RakNet),
-		within("one of Wires", slices.Max(c.Wires), KCP, RakNet),
+		within("Wire", c.Wire, KCP, Auto),
+		within("one of Wires", slices.Max(c.Wires), KCP, TCP),
+		c.Reconnect.complete(),
+		within("the length of Token", len(c.Token), 0, MaxToken),
+		within("the length of GameVersion", len(c.GameVersion), 0, maxGameVersion),
+		within("LoginTimeout", c.LoginTimeout, 0, year),
+		within("SwitchAtLoss", c.SwitchAtLoss, 0, 1),
 		c.RakNet.complete(),
 		within("Timeout", c.Timeout, time.Millisecond, year),
 		within("PingInterval", c.PingInterval, time.Millisecond, year),
@@ -133,6 +170,10 @@ func (c *Config) complete(usual liveness) error {
 		within("MaxReceiveBytes", c.MaxReceiveBytes, 0, 1<<30),
 		within("MaxUnreadBytes", c.MaxUnreadBytes, 0, 1<<30),
 	)
+	c.Alarms.complete()
+	if err == nil && c.SwitchAtLoss > 0 && c.Wire != Auto {
+		err = errors.New("SwitchAtLoss needs the Wire to be Auto")
+	}
 	if err == nil && c.Timeout <= c.PingInterval {
 		err = fmt.Errorf("the timeout (%v) must be longer than the ping interval (%v)", c.Timeout, c.PingInterval)
 	}
@@ -140,14 +181,18 @@ func (c *Config) complete(usual liveness) error {
 }
 
 func within[T cmp.Ordered](field string, v, lowest, highest T) error {
-	if v < lowest || v > highest {
+	if cmp.Less(v, lowest) || v > highest { // cmp.Less also catches NaN
 		return fmt.Errorf("%s is %v, and must be from %v to %v", field, v, lowest, highest)
 	}
 	return nil
 }
 
-func (c *Config) kcpSettings() handshake.KCPSettings {
-	return handshake.KCPSettings{Plaintext: c.Plaintext, MaxDatagram: c.MaxDatagram, Repair: c.Repair}
+func (c *Config) kcpSettings(wire Wire) handshake.KCPSettings {
+	s := handshake.KCPSettings{Plaintext: c.Plaintext, MaxDatagram: c.MaxDatagram, Repair: c.Repair, Login: c.Login != nil}
+	if wire == TCP {
+		s.Repair = RepairOff
+	}
+	return s
 }
 
 func (c *Config) linkConfig(now time.Duration, r reliability.Receiver) reliability.Config {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rakwire/rakwire/peer/internal/handshake"
+	"github.com/rakwire/rakwire/peer/internal/tcpio"
 	"github.com/rakwire/rakwire/peer/internal/udpio"
 	"github.com/rakwire/rakwire/reliability"
 )
@@ -20,16 +21,22 @@ type Conn struct {
 	slot   int
 	dirty  bool // in the loop's list to serve
 	held   bool // in the loop's list to serve when a Batch ends
-	opened bool
+	linked bool // the handshake is complete
+	opened bool // and the login: the game knows of it
 	paused bool
 	// unread is the size of the messages in the event queue, if unreadIn is still the one being filled.
 	unread   int
 	unreadIn uint64
 
-	ticket   handshake.Ticket
-	replaces *Conn // the connection from the same address that ends when this one opens
-	groups   []membership
-	last     *lastState
+	login  *login // nil once opened
+	health health
+
+	requests     requests
+	closedByGame bool
+	ticket       handshake.Ticket
+	replaces     *Conn // the connection from the same address that ends when this one opens
+	groups       []membership
+	last         *lastState
 
 	wire    Wire
 	version int
@@ -54,7 +61,11 @@ func (c *Conn) Send(data []byte, o Options) error {
 	if err != nil {
 		return err
 	}
-	c.loop.do(func() { err = c.send(c.loop.endpoint.clock.now(), &m) })
+	return c.lockAndSend(&m)
+}
+
+func (c *Conn) lockAndSend(m *reliability.Message) (err error) {
+	c.loop.do(func() { err = c.send(c.loop.endpoint.clock.now(), m) })
 	return err
 }
 
@@ -75,6 +86,7 @@ func (c *Conn) send(now time.Duration, m *reliability.Message) error {
 // On the RakNet wire only rakwire reads the reason.
 func (c *Conn) Close(reason string) {
 	c.loop.do(func() {
+		c.closedByGame = true
 		if c.link != nil {
 			c.link.Close(c.loop.endpoint.clock.now(), reason)
 			c.loop.touch(c)
@@ -115,14 +127,22 @@ func (c *Conn) clockOffset() time.Duration {
 	return c.link.ClockOffset()
 }
 
-// RemoteAddr returns the other end's address.
+// RemoteAddr returns the other end's address. On the KCP wire it changes when a client's does.
 func (c *Conn) RemoteAddr() net.Addr {
 	c.loop.mu.Lock()
 	defer c.loop.mu.Unlock()
-	if c.path.Foreign != nil {
-		return c.path.Foreign
+	return c.remoteAddr()
+}
+
+func (c *Conn) remoteAddr() net.Addr {
+	switch addr := c.path.Foreign.(type) {
+	case nil:
+		return net.UDPAddrFromAddrPort(c.path.Remote)
+	case *tcpio.Stream:
+		return addr.RemoteAddr()
+	default:
+		return addr
 	}
-	return net.UDPAddrFromAddrPort(c.path.Remote)
 }
 
 // Wire returns the protocol that the connection travels on.
@@ -131,6 +151,13 @@ func (c *Conn) Wire() Wire { return c.wire }
 // Version returns the version of the wire protocol that the connection speaks.
 func (c *Conn) Version() int { return c.version }
 
+// open tells the game of the connection.
+func (c *Conn) open() {
+	c.opened = true
+	c.loop.role.opened(c)
+	c.loop.emit(Event{Kind: Connected, Conn: c})
+}
+
 // finish lets go of a link that has ended, and tells the game if it knew of the connection.
 func (c *Conn) finish() {
 	c.last = &lastState{c.link.Stats(), c.link.ClockOffset(), c.link.Ending()}
@@ -138,50 +165,11 @@ func (c *Conn) finish() {
 	for _, m := range slices.Backward(c.groups) {
 		m.group.remove(c)
 	}
+	c.requests.fail()
+	c.login.cancel()
 	if c.opened {
+		c.loop.retired.add(&c.last.stats)
 		c.loop.filling.ends++
 		c.loop.emit(Event{Kind: Disconnected, Conn: c, Ending: c.last.ending})
 	}
-}
-
-// receiver is a Conn as its link sees it. The loop's lock is held.
-type receiver Conn
-
-func (r *receiver) Opened() {
-	c := (*Conn)(r)
-	c.opened = true
-	c.ticket.Confirm()
-	c.loop.role.opened(c)
-	c.loop.emit(Event{Kind: Connected, Conn: c})
-}
-
-func (r *receiver) Deliver(m reliability.Message) {
-	l := r.loop
-	r.unread, r.unreadIn = r.unreadBytes()+len(m.Data)+eventCost, l.collected
-	if m.Bits == 0 {
-		m.Bits = 8 * len(m.Data)
-	}
-	l.emit(Event{Kind: Message, Conn: (*Conn)(r), Data: l.filling.keep(m.Data), Bits: m.Bits, Mode: m.Mode, Channel: m.Channel})
-}
-
-func (r *receiver) Receipt(id uint64, delivered bool) {
-	kind := Undelivered
-	if delivered {
-		kind = Delivered
-	}
-	r.loop.emit(Event{Kind: kind, Conn: (*Conn)(r), Receipt: id})
-}
-
-// mostUnread bounds one loop's event queue, however many connections have filled it.
-const mostUnread = 512 << 20
-
-func (r *receiver) Full() bool {
-	return r.paused || r.unreadBytes() >= r.loop.endpoint.config.MaxUnreadBytes || r.loop.filling.bytes >= mostUnread
-}
-
-func (r *receiver) unreadBytes() int {
-	if r.unreadIn != r.loop.collected {
-		return 0
-	}
-	return r.unread
 }

@@ -330,7 +330,7 @@ func TestOpenReceiptsFailBeforeTheEnd(t *testing.T) {
 
 func TestCompression(t *testing.T) {
 	noise := make([]byte, 50_000)
-	rand.NewChaCha8([32]byte{}).Read(noise)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	for name, c := range map[string]struct {
 		data []byte
 		most float64

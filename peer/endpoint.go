@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rakwire/rakwire/peer/internal/udpio"
+	"github.com/rakwire/rakwire/reliability"
 )
 
 // An Endpoint is what a Server and a Client have in common: a socket, a clock and a stream of events.
@@ -19,9 +19,11 @@ type Endpoint struct {
 	polled  []Event
 	batches atomic.Int32
 
-	running atomic.Int32
-	done    chan struct{}
-	failure atomic.Pointer[error]
+	// lifetime ends when Shutdown begins.
+	lifetime context.Context
+	end      context.CancelFunc
+	done     chan struct{}
+	failure  atomic.Pointer[error]
 }
 
 // A clock starts at the Unix time, and is monotonic from there: a step of the wall clock does not move it.
@@ -37,28 +39,24 @@ func newClock(skew time.Duration) clock {
 
 func (c *clock) now() time.Duration { return c.base + time.Since(c.started) }
 
-func newEndpoint(config Config, sockets []udpio.Socket, batch int) *Endpoint {
+func newEndpoint(config Config) *Endpoint {
 	e := &Endpoint{config: config, clock: newClock(config.clockSkew), ready: make(chan struct{}, 1), done: make(chan struct{})}
-	for i, socket := range sockets {
-		e.loops = append(e.loops, newLoop(e, i, socket, batch))
-	}
+	e.lifetime, e.end = context.WithCancel(context.Background())
 	return e
 }
 
-func (e *Endpoint) start() {
-	e.running.Store(int32(len(e.loops)))
-	for _, l := range e.loops {
-		go func() {
-			if err := l.run(); err != nil {
-				e.failure.CompareAndSwap(nil, &err)
-				e.abort("the socket failed")
-			}
-			if e.running.Add(-1) == 0 {
-				close(e.done)
-			}
-			e.signal()
-		}()
+// fail records the first error that stops the Endpoint.
+func (e *Endpoint) fail(err error) {
+	if err != nil {
+		e.failure.CompareAndSwap(nil, &err)
 	}
+}
+
+// finish says that no event will follow those queued.
+func (e *Endpoint) finish() {
+	e.end()
+	close(e.done)
+	e.signal()
 }
 
 func (e *Endpoint) signal() {
@@ -69,7 +67,11 @@ func (e *Endpoint) signal() {
 }
 
 // LocalAddr returns the socket's address.
-func (e *Endpoint) LocalAddr() net.Addr { return e.loops[0].socket.LocalAddr() }
+func (e *Endpoint) LocalAddr() (addr net.Addr) {
+	l := e.loops[0]
+	l.do(func() { addr = l.socket.LocalAddr() })
+	return addr
+}
 
 // Now returns the time to put in a message's timestamp: milliseconds on a monotonic
 // clock that started at the Unix time. The receiver gives it to Conn.Age.
@@ -87,7 +89,8 @@ func (e *Endpoint) Poll() []Event {
 }
 
 // Wait is like Poll, but blocks until there is an event. Once the Endpoint has closed
-// and the last event is taken, it returns ErrClosed, or the error that broke the socket.
+// and the last event is taken, it returns ErrClosed, or the error that broke the socket or
+// made a client give up reconnecting.
 func (e *Endpoint) Wait(ctx context.Context) ([]Event, error) {
 	for finished := false; ; {
 		if err := ctx.Err(); err != nil {
@@ -134,9 +137,7 @@ func (e *Endpoint) Batch(send func()) {
 // Shutdown closes every connection as Conn.Close does, admits no more, and waits until
 // the socket is closed. If ctx ends first, it aborts the rest and returns ctx's error.
 func (e *Endpoint) Shutdown(ctx context.Context, reason string) error {
-	for _, l := range e.loops {
-		l.do(func() { l.stop(func(c *Conn) { c.link.Close(e.clock.now(), reason) }) })
-	}
+	e.stop(func(link reliability.Link) { link.Close(e.clock.now(), reason) })
 	select {
 	case <-e.done:
 		return nil
@@ -148,7 +149,20 @@ func (e *Endpoint) Shutdown(ctx context.Context, reason string) error {
 }
 
 func (e *Endpoint) abort(reason string) {
+	e.stop(func(link reliability.Link) { link.Abort(Aborted, reason) })
+}
+
+func (e *Endpoint) stop(end func(reliability.Link)) {
+	e.end()
 	for _, l := range e.loops {
-		l.do(func() { l.stop(func(c *Conn) { c.link.Abort(Aborted, reason) }) })
+		_, isServer := l.role.(*acceptor)
+		l.do(func() {
+			l.stop(func(c *Conn) {
+				if isServer {
+					c.link.MarkShutdown()
+				}
+				end(c.link)
+			})
+		})
 	}
 }

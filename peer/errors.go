@@ -25,7 +25,7 @@ var (
 	ErrServerKey = handshake.ErrServerKey
 	// ErrEncryption means that only one end has Config.Plaintext set.
 	ErrEncryption = handshake.ErrEncryption
-	// ErrServerFull means that the server holds its Config.MaxClients, or is shutting down.
+	// ErrServerFull means that the server holds its Config.MaxClients.
 	ErrServerFull = handshake.ErrServerFull
 	// ErrNoAnswer means that the handshake did not finish within Config.DialTimeout.
 	ErrNoAnswer = handshake.ErrNoAnswer

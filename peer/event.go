@@ -2,6 +2,7 @@ package peer
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/rakwire/rakwire/reliability"
 )
@@ -9,7 +10,7 @@ import (
 // Kind says what an Event reports. Later versions may add kinds.
 type Kind uint8
 
-// A connection's first event is Connected and its last is Disconnected.
+// A connection's first event is Connected. After its Disconnected only Reconnecting can follow.
 const (
 	Connected Kind = iota + 1
 	Message
@@ -19,9 +20,19 @@ const (
 	// of the connection. If only its acknowledgement was lost, it arrived all the same.
 	Undelivered
 	Disconnected
+	// Request is a Message that the other side's Conn.Request awaits a Reply to.
+	Request
+	// AlarmRaised says that a threshold of Config.Alarms is crossed, and AlarmCleared that it no longer is.
+	AlarmRaised
+	AlarmCleared
+	// Reconnecting says that a client will dial again. Its Conn is the one that was lost.
+	Reconnecting
 )
 
-var kindNames = [...]string{Connected: "connected", "message", "delivered", "undelivered", "disconnected"}
+var kindNames = [...]string{
+	Connected: "connected", "message", "delivered", "undelivered", "disconnected",
+	"request", "alarm raised", "alarm cleared", "reconnecting",
+}
 
 func (k Kind) String() string {
 	if k == 0 || int(k) >= len(kindNames) {
@@ -35,17 +46,25 @@ type Event struct {
 	Kind Kind
 	Conn *Conn
 
-	// Data is a Message's bytes, valid until the next Poll or Wait, and Bits its length in bits.
+	// Data is a Message's or a Request's bytes, valid until the next Poll or Wait, and Bits its length in bits.
 	Data []byte
 	Bits int
 	// Mode and Channel are how a Message travelled.
 	Mode    Mode
 	Channel uint8
 
+	// Alarm is the one that is raised or cleared.
+	Alarm Alarm
+
 	// Receipt is the Options.Receipt of a message that is Delivered or Undelivered.
 	Receipt uint64
 	// Ending says why a connection is Disconnected.
 	Ending Ending
+	// Attempt counts a client's tries at Reconnecting from 1, and Delay is the wait before this one.
+	Attempt int
+	Delay   time.Duration
+
+	request uint64
 }
 
 // An Ending says how a connection ended: its Cause, whether the Remote side ended
@@ -64,6 +83,7 @@ const (
 	Violation = reliability.Violation
 	Replaced  = reliability.Replaced
 	Refused   = reliability.Refused
+	Broken    = reliability.Broken
 )
 
 // An eventQueue holds events and the bytes of their messages, in memory that is used again.

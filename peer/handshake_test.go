@@ -135,8 +135,8 @@ func (r *rig) joinWithFate(nth int32, fate string) {
 	if len(got) < 90 || !slices.Equal(got, upTo(180)[180-len(got):]) || heard.of(0)[0].Kind != Connected {
 		r.Errorf("the client received %v", got)
 	}
-	if events := r.heard.of(0); len(events) != 1 || events[0].Kind != Connected {
-		r.Errorf("the server has %d events, want one connect", len(events))
+	if r.heard.count(Connected) != 1 || r.heard.count(Disconnected) != 0 {
+		r.Errorf("the server has %d connects and %d disconnects", r.heard.count(Connected), r.heard.count(Disconnected))
 	}
 }
 

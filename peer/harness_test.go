@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -57,12 +58,19 @@ func onEachWire(t *testing.T, conditions simnet.Config, config Config, story fun
 // newRig leaves the server's events unread.
 func newRig(t *testing.T, conditions simnet.Config, config Config) *rig {
 	r := &rig{T: t, network: simnet.New(conditions), clientConfig: config}
-	r.socket = r.listen(serverAddress)
-	var err error
-	r.server, err = ListenOn(r.socket, config)
-	r.must(err)
-	t.Cleanup(func() { halt(r.server.Endpoint) })
+	if slices.Contains(config.Wires, TCP) {
+		r.clientConfig.streams = newPipes()
+	}
+	r.startServer()
 	return r
+}
+
+func (r *rig) startServer() {
+	r.socket = r.listen(serverAddress)
+	server, err := ListenOn(r.socket, r.clientConfig)
+	r.must(err)
+	r.server = server
+	r.Cleanup(func() { halt(server.Endpoint) })
 }
 
 func halt(e *Endpoint) {

@@ -73,7 +73,7 @@ func TestShutdown(t *testing.T) {
 		if got := r.awaitEnd(quick.heard, 0); got.Cause != Closed || !got.Remote {
 			r.Errorf("the idle client's ending is %+v", got)
 		}
-		if got := r.awaitEnd(slow.heard, time.Minute); got != (Ending{Cause: Aborted, Remote: true, Reason: "maintenance"}) {
+		if got := r.awaitEnd(slow.heard, time.Minute); got != (Ending{Cause: Aborted, Remote: true, Shutdown: true, Reason: "maintenance"}) {
 			r.Errorf("the busy client's ending is %+v", got)
 		}
 	})

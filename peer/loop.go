@@ -25,9 +25,13 @@ const (
 type role interface {
 	// afterTurn is the one method called without the loop's lock.
 	afterTurn()
-	// route handles an incoming datagram, which is not empty.
+	// route handles an incoming datagram, which may be empty.
 	route(now time.Duration, d *udpio.Datagram)
+	// linked is told that a connection's handshake is complete, and opened that its login is too.
+	linked(*Conn)
 	opened(*Conn)
+	// checked is told a connection's loss, about once a second while datagrams arrive.
+	checked(now time.Duration, c *Conn, loss float64)
 	ended(*Conn)
 }
 
@@ -36,7 +40,6 @@ type role interface {
 type loop struct {
 	endpoint *Endpoint
 	index    int
-	socket   udpio.Socket
 	role     role
 
 	out      []udpio.Datagram
@@ -44,7 +47,9 @@ type loop struct {
 	warnedAt time.Duration
 
 	mu        sync.Mutex
-	conns     []*Conn // by slot
+	socket    udpio.Socket // a client changes it between runs
+	wire      Wire         // of its connections that are not RakNet's
+	conns     []*Conn      // by slot
 	freeSlots []int
 	dirty     []*Conn // to serve, from served on
 	served    int
@@ -56,12 +61,13 @@ type loop struct {
 	filling, lent eventQueue
 	collected     uint64 // how often the two have been swapped
 
-	timers wheel.Wheel
+	retired Totals // of the connections that have ended
+	timers  wheel.Wheel
 }
 
-func newLoop(e *Endpoint, index int, socket udpio.Socket, batch int) *loop {
+func newLoop(e *Endpoint, batch int) *loop {
 	return &loop{
-		endpoint: e, index: index, socket: socket,
+		endpoint: e, index: len(e.loops),
 		out: make([]udpio.Datagram, 0, batch), outSpace: make([]byte, 0, batch*udpio.MaxDatagram),
 	}
 }
@@ -72,9 +78,10 @@ func (l *loop) do(f func()) {
 	f()
 	wake := l.asleep && (l.hasWork() || l.stopping)
 	l.asleep = l.asleep && !wake
+	socket := l.socket
 	l.mu.Unlock()
 	if wake {
-		l.socket.Wake()
+		socket.Wake()
 	}
 }
 
@@ -84,7 +91,6 @@ func (l *loop) count() int { return len(l.conns) - len(l.freeSlots) }
 
 // run turns until the loop is stopping and its last connection has ended.
 func (l *loop) run() (failure error) {
-	defer l.socket.Close()
 	for {
 		in, err := l.socket.Read()
 		l.mu.Lock()
@@ -92,12 +98,12 @@ func (l *loop) run() (failure error) {
 		now := l.endpoint.clock.now()
 		if err != nil {
 			failure = err
-			l.stop(func(c *Conn) { c.link.Abort(Aborted, "the socket failed") })
+			l.stop(func(c *Conn) { c.link.Abort(Broken, "the socket failed") })
 		}
 		l.turn(now, in)
 		idle, finished := !l.hasWork() && len(in) < cap(l.out), l.stopping && l.count() == 0
 		wakeAt, crowded := l.timers.Next(), l.count() >= crowd
-		l.asleep = idle
+		l.asleep = idle && !finished
 		l.mu.Unlock()
 
 		l.write(now)
@@ -118,9 +124,7 @@ func (l *loop) run() (failure error) {
 func (l *loop) turn(now time.Duration, in []udpio.Datagram) {
 	for _, batch := range [...][]udpio.Datagram{in, l.strays} {
 		for i := range batch {
-			if len(batch[i].Data) > 0 {
-				l.role.route(now, &batch[i])
-			}
+			l.role.route(now, &batch[i])
 		}
 	}
 	l.strays = nil
@@ -144,6 +148,9 @@ func (l *loop) serve(now time.Duration, c *Conn) {
 	if c.link == nil {
 		return
 	}
+	if c.login != nil {
+		c.advanceLogin(now)
+	}
 	for sent := 0; ; sent++ {
 		if sent == turnLength || !l.canSend() {
 			l.touch(c)
@@ -156,7 +163,7 @@ func (l *loop) serve(now time.Duration, c *Conn) {
 	if c.link.State() == reliability.Ended {
 		l.remove(c)
 	} else {
-		l.timers.Set(c.slot, c.link.Deadline(now))
+		l.timers.Set(c.slot, min(c.link.Deadline(now), c.login.deadline()))
 	}
 }
 
@@ -187,7 +194,13 @@ func (l *loop) write(now time.Duration) {
 
 // receive gives c a datagram, and reports whether it was taken. The link counts those that it rejects.
 func (l *loop) receive(now time.Duration, c *Conn, datagram []byte) bool {
+	if len(datagram) == 0 && c.wire == TCP {
+		c.link.Abort(Broken, "the TCP stream ended")
+	}
 	taken := c.link.Receive(now, datagram) == nil
+	if taken && now >= c.health.checkAt {
+		c.checkHealth(now)
+	}
 	if taken || c.link.State() == reliability.Ended {
 		l.touch(c)
 	}
@@ -229,7 +242,10 @@ func (l *loop) nextSlot() int {
 
 // add starts a connection in the slot that nextSlot gave.
 func (l *loop) add(now time.Duration, path udpio.Path, terms *handshake.Terms) *Conn {
-	c := &Conn{loop: l, path: path, slot: l.nextSlot(), version: terms.Version}
+	c := &Conn{loop: l, path: path, slot: l.nextSlot(), wire: l.wire, version: terms.Version}
+	if terms.Login {
+		c.login = &login{}
+	}
 	if terms.RakNet {
 		c.wire = RakNet
 	}

@@ -57,7 +57,7 @@ func (c *Config) rakNetSettings() handshake.RakNetSettings {
 	r := &c.RakNet
 	return handshake.RakNetSettings{
 		Version: r.Version, Versions: r.Versions, Password: r.Password, NoCookie: r.NoCookie, Banned: r.Banned,
-		MaxDatagram: c.maxRakNetDatagram, PipelineFragments: r.PipelineFragments, ShiftTimestamps: r.ShiftTimestamps,
+		Login: c.Login != nil, MaxDatagram: c.maxRakNetDatagram, PipelineFragments: r.PipelineFragments, ShiftTimestamps: r.ShiftTimestamps,
 	}
 }
 

@@ -18,13 +18,15 @@ type Router struct {
 	OnDisconnect func(Event)
 	// OnReceipt gets Delivered and Undelivered events.
 	OnReceipt func(Event)
-	// OnMessage gets the messages whose ID has no listener.
+	// OnMessage gets the messages and requests whose ID has no listener.
 	OnMessage func(Event)
+	// OnHealth gets AlarmRaised, AlarmCleared and Reconnecting events.
+	OnHealth func(Event)
 
 	byID [256]func(Event)
 }
 
-// On registers the listener for messages with this ID: the first byte, or the one
+// On registers the listener for messages and requests with this ID: the first byte, or the one
 // after a timestamp. It is an error if the ID has one already.
 func (r *Router) On(id byte, listener func(Event)) error {
 	if r.byID[id] != nil {
@@ -51,7 +53,9 @@ func (r *Router) listener(e *Event) func(Event) {
 		return r.OnDisconnect
 	case Delivered, Undelivered:
 		return r.OnReceipt
-	case Message:
+	case AlarmRaised, AlarmCleared, Reconnecting:
+		return r.OnHealth
+	case Message, Request:
 		if id, ok := bitstream.MessageID(e.Data); ok && r.byID[id] != nil {
 			return r.byID[id]
 		}

@@ -2,15 +2,26 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"net"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/rakwire/rakwire/peer/internal/handshake"
+	"github.com/rakwire/rakwire/peer/internal/tcpio"
 	"github.com/rakwire/rakwire/peer/internal/udpio"
 )
 
-// serverBuffer holds the acknowledgements of a tick to thousands of clients.
-const serverBuffer = 4 << 20
+const (
+	// serverBuffer holds the acknowledgements of a tick to thousands of clients.
+	serverBuffer = 4 << 20
+	// spareStreams lets TCP clients reach a full server, to be told so.
+	spareStreams = 256
+	portTries    = 10
+)
+
+var errNoStreams = errors.New("the TCP wire needs Listen or Dial, and not a packet connection")
 
 // A Server accepts connections. They arrive as Connected events.
 type Server struct {
@@ -20,44 +31,96 @@ type Server struct {
 	rakNet   *handshake.RakNetHost
 }
 
-// Listen starts a server on a UDP address, such as "127.0.0.1:8011", "[::1]:8011", or
-// ":8011" for every interface. ctx bounds only the setup: the server runs until Close.
+// Listen starts a server on an address such as "127.0.0.1:8011", "[::1]:8011", or ":8011"
+// for every interface. ctx bounds only the setup: the server runs until Close.
 func Listen(ctx context.Context, address string, config Config) (*Server, error) {
 	if err := config.complete(serverLiveness); err != nil {
 		return nil, err
 	}
-	sockets, err := udpio.Listen(ctx, address, udpio.Options{Loops: config.Loops, BufferBytes: serverBuffer})
-	if err != nil {
-		return nil, err
+	_, port, _ := net.SplitHostPort(address)
+	for tries := 1; ; tries++ {
+		sockets, streams, err := openPort(ctx, address, &config)
+		if err == nil {
+			return startServer(config, sockets, streams), nil
+		}
+		// The system picks a port that is free for UDP, which says nothing of TCP.
+		if port != "0" && port != "" || tries == portTries {
+			return nil, err
+		}
 	}
-	if granted := udpio.ReceiveBuffer(sockets[0]); granted > 0 && granted < min(serverBuffer, config.MaxClients*1024) {
-		config.Logger.Warn("the system caps the socket's receive buffer, so crowds may lose datagrams; on Linux raise net.core.rmem_max",
-			"granted", granted, "wanted", serverBuffer)
-	}
-	return startServer(config, sockets), nil
 }
 
-// ListenOn starts a server on any packet connection, such as one of package simnet.
-// Unless it returns an error, the server takes conn over and closes it in the end.
+// openPort opens the UDP sockets and the TCP listener that the wires need, on one port number.
+func openPort(ctx context.Context, address string, config *Config) (sockets []udpio.Socket, streams net.Listener, err error) {
+	if slices.Min(config.Wires) != TCP {
+		if sockets, err = udpio.Listen(ctx, address, udpio.Options{Loops: config.Loops, BufferBytes: serverBuffer}); err != nil {
+			return nil, nil, err
+		}
+		address = sockets[0].LocalAddr().String()
+		if granted := udpio.ReceiveBuffer(sockets[0]); granted > 0 && granted < min(serverBuffer, config.MaxClients*1024) {
+			config.Logger.Warn("the system caps the socket's receive buffer, so crowds may lose datagrams; on Linux raise net.core.rmem_max",
+				"granted", granted, "wanted", serverBuffer)
+		}
+	}
+	if slices.Contains(config.Wires, TCP) {
+		if streams, err = tcpio.Listen(ctx, address); err != nil {
+			for _, socket := range sockets {
+				socket.Close()
+			}
+			return nil, nil, err
+		}
+	}
+	return sockets, streams, nil
+}
+
+// ListenOn starts a server on any packet connection, such as one of package simnet. It has no
+// TCP wire. Unless it returns an error, the server takes conn over and closes it in the end.
 func ListenOn(conn net.PacketConn, config Config) (*Server, error) {
 	if err := config.complete(serverLiveness); err != nil {
 		return nil, err
 	}
-	return startServer(config, []udpio.Socket{udpio.Wrap(conn, udpio.Options{})}), nil
+	if slices.Contains(config.Wires, TCP) && config.streams == nil {
+		return nil, errNoStreams
+	}
+	return startServer(config, []udpio.Socket{udpio.Wrap(conn, udpio.Options{})}, config.streams), nil
 }
 
-func startServer(config Config, sockets []udpio.Socket) *Server {
+func startServer(config Config, sockets []udpio.Socket, streams net.Listener) *Server {
 	if config.Key == nil {
 		config.Key = NewKey()
 	}
-	s := &Server{Endpoint: newEndpoint(config, sockets, udpio.BatchSize), rakNet: handshake.NewRakNetHost()}
-	s.everyone = s.NewGroup()
+	s := &Server{Endpoint: newEndpoint(config), rakNet: handshake.NewRakNetHost()}
 	secret := handshake.NewSecret()
-	for _, l := range s.loops {
+	addLoop := func(socket udpio.Socket, wire Wire) {
+		l := newLoop(s.Endpoint, udpio.BatchSize)
+		l.socket, l.wire = socket, wire
 		l.role = newAcceptor(s, l, secret)
+		s.loops = append(s.loops, l)
 	}
-	s.start()
+	for _, socket := range sockets {
+		addLoop(socket, KCP)
+	}
+	if streams != nil {
+		addLoop(udpio.Wrap(tcpio.Serve(streams, config.MaxClients+spareStreams), udpio.Options{}), TCP)
+	}
+	s.everyone = s.NewGroup()
+	go s.run()
 	return s
+}
+
+func (s *Server) run() {
+	var loops sync.WaitGroup
+	for _, l := range s.loops {
+		loops.Go(func() {
+			defer l.socket.Close()
+			if err := l.run(); err != nil {
+				s.fail(err)
+				s.abort("the socket failed")
+			}
+		})
+	}
+	loops.Wait()
+	s.finish()
 }
 
 // PublicKey returns the key that clients can pin with Config.ServerKey.

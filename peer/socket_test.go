@@ -75,12 +75,14 @@ func TestRealSockets(t *testing.T) {
 			} else {
 				probe.Close()
 			}
-			eachWire(t, patient, func(t *testing.T, config Config) {
-				server, err := Listen(t.Context(), net.JoinHostPort(c.listen, "0"), config)
-				_, port, _ := net.SplitHostPort(echo(t, server, err).LocalAddr().String())
+			config := patient
+			config.Wires = []Wire{KCP, RakNet, TCP}
+			server, err := Listen(t.Context(), net.JoinHostPort(c.listen, "0"), config)
+			_, port, _ := net.SplitHostPort(echo(t, server, err).LocalAddr().String())
+			for _, config.Wire = range config.Wires {
 				client, err := Dial(t.Context(), net.JoinHostPort(c.dial, port), config)
 				checkEcho(t, client, err)
-			})
+			}
 		})
 	}
 }
@@ -138,7 +140,7 @@ func TestDatagramsThatReachTheWrongLoop(t *testing.T) {
 		t.Fatal(err)
 	}
 	slices.Reverse(sockets)
-	server := echo(t, startServer(config, sockets), nil)
+	server := echo(t, startServer(config, sockets, nil), nil)
 	for range 6 {
 		client, err := Dial(t.Context(), server.LocalAddr().String(), patient)
 		checkEcho(t, client, err)

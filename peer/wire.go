@@ -12,9 +12,14 @@ const (
 	// RakNet is spoken by unmodified RakNet 4 programs. It is in clear, and cannot carry
 	// an empty message or one whose first byte is below 27.
 	RakNet
+	// TCP is the KCP wire's datagrams inside a TCP stream, to the same port number, for networks
+	// that block UDP. A loss there holds up every channel.
+	TCP
+	// Auto is only for dialling: KCP, and TCP if UDP gets no answer within two seconds.
+	Auto
 )
 
-var wireNames = [...]string{KCP: "kcp", RakNet: "raknet"}
+var wireNames = [...]string{KCP: "kcp", RakNet: "raknet", TCP: "tcp", Auto: "auto"}
 
 func (w Wire) String() string {
 	if int(w) >= len(wireNames) {

@@ -1,6 +1,9 @@
 package reliability
 
 import (
+	"net/netip"
+	"time"
+
 	"github.com/rakwire/rakwire/reliability/internal/core"
 	"github.com/rakwire/rakwire/reliability/internal/kcpwire"
 )
@@ -28,8 +31,17 @@ const (
 	LargestDatagram  = kcpwire.LargestDatagram
 )
 
+// A KCPLink is a Link on the KCP wire.
+type KCPLink interface {
+	Link
+	// ReceiveElsewhere is Receive, at a server, for a datagram from another address than the
+	// connection's. It may append a challenge, to send to that address and nowhere else.
+	// moved reports that the address has answered one, and is now the connection's.
+	ReceiveElsewhere(dst []byte, now time.Duration, datagram []byte, from netip.AddrPort) (_ []byte, moved bool)
+}
+
 // NewKCP returns one end of a connection on the KCP wire.
-func NewKCP(c Config, o KCPOptions) Link { return kcpwire.New(c, o) }
+func NewKCP(c Config, o KCPOptions) KCPLink { return kcpwire.New(c, o) }
 
 // KCPConnectionID returns the connection ID in a client's datagram on the KCP wire.
 func KCPConnectionID(datagram []byte) (id uint32, ok bool) { return kcpwire.ConnectionID(datagram) }

@@ -34,10 +34,14 @@ type Link interface {
 	Close(now time.Duration, reason string)
 	// Abort ends the link at once. The other side is told without any guarantee.
 	Abort(cause Cause, reason string)
+	// MarkShutdown makes the Ending of a later Close or Abort a Shutdown.
+	MarkShutdown()
 	State() State
 	// Ending is valid once the State is Ended.
 	Ending() Ending
 
+	// SetMaxReceiveBytes changes Config.MaxReceiveBytes.
+	SetMaxReceiveBytes(n int)
 	Stats() Stats
 	// ClockOffset is the other end's clock minus ours, right to within half a round trip.
 	ClockOffset() time.Duration
@@ -90,4 +94,6 @@ const (
 	Replaced = core.Replaced
 	// Refused means that the server did not let the client in.
 	Refused = core.Refused
+	// Broken means that the socket failed, or that a TCP stream ended without a close.
+	Broken = core.Broken
 )

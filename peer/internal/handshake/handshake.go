@@ -25,7 +25,9 @@ var (
 // Terms are what a finished handshake has settled.
 type Terms struct {
 	// RakNet is set on that wire.
-	RakNet           bool
+	RakNet bool
+	// Login says that the server lets a client in only after a login.
+	Login            bool
 	Version          int
 	MaxDatagram      int
 	RTT, RemoteClock time.Duration

@@ -24,6 +24,8 @@ type KCPSettings struct {
 	Plaintext   bool
 	MaxDatagram int
 	Repair      reliability.Repair
+	// Login is set at a server that demands one.
+	Login bool
 }
 
 type kcpDialer struct {
@@ -154,6 +156,7 @@ func (d *kcpDialer) takeAccept(now time.Duration, datagram []byte) *Terms {
 	}
 	return &Terms{
 		Version:     KCPVersion,
+		Login:       payload[6]&flagLogin != 0,
 		MaxDatagram: min(d.MaxDatagram, int(binary.BigEndian.Uint16(payload[4:]))),
 		RTT:         roundTrip(now, datagram),
 		RemoteClock: readClock(datagram[replySize+clockSize:]),

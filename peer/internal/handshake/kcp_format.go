@@ -22,6 +22,9 @@ const (
 
 	flagPlaintext = 0x01
 	flagPinned    = 0x02
+
+	// flagLogin is the server's, in its accept.
+	flagLogin = 0x01
 )
 
 // A refusal is the reason that a server gives for not letting a client in.
@@ -59,7 +62,7 @@ const (
 	refusalSize   = replySize + 2
 	cookieReply   = replySize + clockSize + cookieSize
 	acceptNoiseAt = replySize + 2*clockSize
-	acceptPayload = 4 + 2
+	acceptPayload = 4 + 2 + 1
 )
 
 // IsKCP reports whether a datagram's first byte belongs to the KCP wire.

@@ -119,6 +119,10 @@ func (g *KCPGate) agree(request []byte, id uint32, ticket *Ticket) (*Terms, erro
 	offered := int(binary.BigEndian.Uint16(request[prefixSize:]))
 	maxDatagram := min(g.settings.MaxDatagram, max(offered, reliability.SmallestDatagram))
 	payload := binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(nil, id), uint16(maxDatagram))
+	payload = append(payload, 0)
+	if g.settings.Login {
+		payload[len(payload)-1] = flagLogin
+	}
 	answer, toServer, toClient, err := state.WriteMessage(nil, payload)
 	if err != nil {
 		return nil, err
@@ -130,7 +134,7 @@ func (g *KCPGate) agree(request []byte, id uint32, ticket *Ticket) (*Terms, erro
 	}
 	claimedRTT := time.Duration(binary.BigEndian.Uint32(request[initClockAt+clockSize:])) * time.Microsecond
 	return &Terms{
-		Version: KCPVersion, MaxDatagram: maxDatagram,
+		Version: KCPVersion, MaxDatagram: maxDatagram, Login: g.settings.Login,
 		RTT: min(claimedRTT, cookieLifetime), RemoteClock: readClock(request[initClockAt:]),
 		newLink: func(c reliability.Config) reliability.Link { return reliability.NewKCP(c, options) },
 	}, nil

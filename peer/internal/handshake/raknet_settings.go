@@ -10,6 +10,8 @@ import (
 
 // RakNetSettings are one end's choices on the RakNet wire.
 type RakNetSettings struct {
+	// Login is set at a server that asks the game about each password.
+	Login bool
 	// Version is what a client dials, and Versions what a server accepts: 1 to MaxVersions of them.
 	Version  int
 	Versions []int
@@ -45,8 +47,9 @@ func (s *RakNetSettings) agreedMTU(remote netip.AddrPort, proposed int) int {
 // terms completes o with the settings.
 func (s *RakNetSettings) terms(o reliability.RakNetOptions, mtu int) *Terms {
 	o.Password, o.PipelineFragments, o.ShiftTimestamps = s.Password, s.PipelineFragments, s.ShiftTimestamps
+	o.Screen = s.Login && !o.Client
 	return &Terms{
-		RakNet: true, Version: o.Version, MaxDatagram: min(mtu-MTUOverhead, s.MaxDatagram),
+		RakNet: true, Login: o.Screen, Version: o.Version, MaxDatagram: min(mtu-MTUOverhead, s.MaxDatagram),
 		newLink: func(c reliability.Config) reliability.Link { return reliability.NewRakNet(c, o) },
 	}
 }

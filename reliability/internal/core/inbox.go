@@ -147,7 +147,7 @@ func (in *inbox) deliverSequenced(c *inChannel, p *Part) {
 }
 
 func (in *inbox) deliver(p *Part) {
-	m := Message{Data: p.Data, Mode: p.Mode, Channel: p.Channel}
+	m := Message{Data: p.Data, Mode: p.Mode, Channel: p.Channel, Control: p.Control}
 	if p.SpareBits != 0 {
 		m.Bits = 8*len(p.Data) - int(p.SpareBits)
 	}

@@ -18,6 +18,7 @@ type queued struct {
 	rank       uint8
 	spareBits  uint8
 	compressed bool
+	control    bool
 }
 
 // largestReused keeps the pool from pinning the buffers of large messages.

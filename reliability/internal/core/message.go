@@ -85,6 +85,9 @@ type Message struct {
 	Receipt uint64
 	// Compressed, if set, is the result of Compress for Data. The KCP wire sends it instead.
 	Compressed []byte
+	// Control marks a message between the two ends' libraries, which the game does not
+	// see as one. Only the KCP wire carries it.
+	Control bool
 	// Shared promises that Data and Compressed never change, so a link may keep them without a copy.
 	Shared bool
 }
@@ -113,6 +116,7 @@ type Part struct {
 	Channel    uint8
 	SpareBits  uint8 // unused bits at the end of Data
 	Compressed bool
+	Control    bool
 	// Order and Sequence are 24-bit indices, for the modes that have them.
 	Order, Sequence uint32
 	// Count is 0 for a whole message. Otherwise this is fragment Index of the message SplitID.

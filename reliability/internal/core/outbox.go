@@ -98,6 +98,7 @@ func (o *Outbox) push(now time.Duration, m *Message) error {
 	q.store(data, m.Shared)
 	q.at, q.cost, q.key, q.receipt = now, cost, key, m.Receipt
 	q.mode, q.rank, q.spareBits, q.compressed = mode, m.Priority.rank(), uint8(-m.Bits&7), m.Compressed != nil
+	q.control = m.Control
 	l.push(q)
 	o.occupied |= 1 << at
 	o.bytes += cost
@@ -134,7 +135,7 @@ func (o *Outbox) Peek(now time.Duration, reliable bool, p *Part) bool {
 		return false
 	}
 	q := l.head
-	*p = Part{Data: q.data, Mode: q.mode, SpareBits: q.spareBits, Compressed: q.compressed}
+	*p = Part{Data: q.data, Mode: q.mode, SpareBits: q.spareBits, Compressed: q.compressed, Control: q.control}
 	if HasChannel(q.mode) {
 		p.Channel, p.Order = l.id, l.order
 	}

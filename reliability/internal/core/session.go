@@ -63,6 +63,7 @@ type Session struct {
 	inbox        inbox
 	receiver     Receiver
 	ending       Ending
+	shutdown     bool
 	closeTimeout time.Duration
 }
 
@@ -183,13 +184,19 @@ func (s *Session) AckUnit(now time.Duration, unit uint64) bool {
 	return true
 }
 
+// MarkShutdown makes the ending that this side gives a Shutdown, unless it is closing already.
+func (s *Session) MarkShutdown() { s.shutdown = s.shutdown || s.state < Closing }
+
+// SetMaxReceiveBytes changes Config.MaxReceiveBytes.
+func (s *Session) SetMaxReceiveBytes(n int) { s.inbox.maxBytes = cmp.Or(n, DefaultMaxReceiveBytes) }
+
 // Close stops further sends. The wire tells the other side once Drained.
 func (s *Session) Close(now time.Duration, reason string) {
 	switch s.state {
 	case Opening:
 		s.End(Ending{Reason: reason})
 	case Open:
-		s.state, s.ending, s.progressAt = Closing, Ending{Reason: clip(reason)}, now
+		s.state, s.ending, s.progressAt = Closing, Ending{Reason: clip(reason), Shutdown: s.shutdown}, now
 	}
 }
 
@@ -204,7 +211,7 @@ func (s *Session) End(e Ending) {
 	if s.state == Ended {
 		return
 	}
-	e.Reason = clip(e.Reason)
+	e.Reason, e.Shutdown = clip(e.Reason), e.Shutdown || s.shutdown && !e.Remote
 	s.state, s.ending = Ended, e
 	lost := s.Counters.DatagramsLost
 	s.Flight.GiveUp(s.progressAt, 0, s.Flight.Next(), nil)

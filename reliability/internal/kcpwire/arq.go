@@ -104,6 +104,12 @@ func (a *arq) poll(now time.Duration) {
 	}
 }
 
+// resendAll has everything unacknowledged sent again at once.
+func (a *arq) resendAll(now time.Duration) {
+	a.core.ResetRTO()
+	a.pollAt = now
+}
+
 func (a *arq) flush(now time.Duration) {
 	a.pollAt = now + time.Duration(flush(a.core, kcp.IKCP_FLUSH_FULL))*time.Millisecond
 }

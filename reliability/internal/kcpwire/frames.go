@@ -17,6 +17,8 @@ const (
 	frameClose       = 0x05
 	frameUnreliable  = 0x06
 	frameLongSegment = 0x07
+	frameChallenge   = 0x08
+	frameResponse    = 0x09
 	frameRepair      = 0x10 // with repairProtected, and the number of parity symbols
 	frameSegment     = 0x80 // with the length
 
@@ -38,7 +40,9 @@ type frames struct {
 	pongClock  time.Duration
 	ending     core.Ending
 
-	hasAck, hasRepair, hasPing, hasPong, hasClose bool
+	challenge, response uint64
+
+	hasAck, hasRepair, hasPing, hasPong, hasClose, hasChallenge, hasResponse bool
 }
 
 // wantsAck is false for acknowledgements and bare parity, which would otherwise echo for ever.
@@ -76,7 +80,13 @@ func (f *frames) parse(body []byte) error {
 				f.pong, f.pongClock = uint16(c.uint(2)), time.Duration(c.uint(8))*time.Microsecond
 			case kind == frameClose:
 				once(&f.hasClose)
-				f.ending = core.Ending{Cause: core.Cause(c.byte()), Remote: true, Reason: string(c.bytes(int(c.byte())))}
+				f.ending = core.RemoteEnding(c.byte(), c.bytes(int(c.byte())))
+			case kind == frameChallenge:
+				once(&f.hasChallenge)
+				f.challenge = c.uint(8)
+			case kind == frameResponse:
+				once(&f.hasResponse)
+				f.response = c.uint(8)
 			case kind&^(repairProtected|repairCountMask) == frameRepair:
 				once(&f.hasRepair)
 				f.repair.read(&c, kind)
@@ -137,6 +147,10 @@ func appendPong(dst []byte, number uint16, now time.Duration) []byte {
 	return binary.BigEndian.AppendUint64(dst, uint64(now.Microseconds()))
 }
 
+func appendToken(dst []byte, kind byte, token uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, kind), token)
+}
+
 func appendClose(dst []byte, e core.Ending) []byte {
-	return append(append(dst, frameClose, byte(e.Cause), byte(len(e.Reason))), e.Reason...)
+	return append(append(dst, frameClose, core.EndingCode(e), byte(len(e.Reason))), e.Reason...)
 }

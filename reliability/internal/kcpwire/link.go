@@ -51,6 +51,7 @@ type Link struct {
 	firstClose uint64 // the datagram that first carried the close frame
 	farewells  int    // datagrams to send once the link has ended
 
+	roaming     roaming
 	burstyUntil time.Duration
 	protector   protector
 	decoder     *fec.Decoder
@@ -70,6 +71,7 @@ func New(c core.Config, o Options) *Link {
 		in:           newSealer(o.ReceiveKey, o.Plaintext),
 		protector:    protector{setting: min(o.Repair, MaxRepair), tailAt: pace.Never},
 		arrivals:     newArrivals(),
+		roaming:      roaming{probeAt: pace.Never},
 	}
 	l.arq.init()
 	segment := min(maxSegment, c.MaxDatagram-clientHeader-l.out.tagSize()-maxSegmentHeader)
@@ -102,5 +104,7 @@ func (l *Link) Deadline(now time.Duration) time.Duration {
 	if l.dataWaiting(now) {
 		at = min(at, l.Pace.ReadyAt())
 	}
-	return min(at, l.Live.PingAt())
+	return min(at, l.pingAt())
 }
+
+func (l *Link) pingAt() time.Duration { return min(l.Live.PingAt(), l.roaming.probeAt) }

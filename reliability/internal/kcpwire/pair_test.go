@@ -113,13 +113,8 @@ func (p *pair) step(e, other *end) (deadline time.Duration) {
 
 // forge seals any body as e's next datagram.
 func (p *pair) forge(e *end, body []byte) []byte {
-	number, header := e.Flight.Next(), []byte{FromServer}
-	if e.client {
-		header = binary.BigEndian.AppendUint32([]byte{FromClient}, e.connectionID)
-	}
-	header = appendUint16(header, number)
-	e.Flight.Sent(p.now(), 0, false)
-	return e.out.seal(append(header, body...), 0, len(header), number)
+	header := e.appendHeader(nil)
+	return e.finish(append(header, body...), 0, len(header), p.now(), false)
 }
 
 // loseNth loses the datagrams with these numbers, counting from 0 now.

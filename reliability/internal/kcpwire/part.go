@@ -13,6 +13,7 @@ const (
 
 	flagFragment   = 0x01
 	flagCompressed = 0x02
+	flagControl    = 0x04
 
 	// maxPartHeader is the first byte, flags, two indices, the fragment's three fields and the length.
 	maxPartHeader = 1 + 1 + 3 + 3 + 2 + 3 + 3 + 2
@@ -31,6 +32,9 @@ func appendPartHeader(dst []byte, p *core.Part) []byte {
 	}
 	if p.Compressed {
 		flags |= flagCompressed
+	}
+	if p.Control {
+		flags |= flagControl
 	}
 	if flags == 0 {
 		dst = append(dst, first)
@@ -56,7 +60,7 @@ func readPart(c *cursor, reliable bool, p *core.Part) {
 	if first&hasFlags != 0 {
 		flags = c.byte()
 	}
-	*p = core.Part{Channel: first & channelMask, Compressed: flags&flagCompressed != 0}
+	*p = core.Part{Channel: first & channelMask, Compressed: flags&flagCompressed != 0, Control: flags&flagControl != 0}
 	switch kind := first & kindMask; {
 	case kind == kindOrdered && reliable:
 		p.Mode = core.ReliableOrdered
@@ -83,7 +87,7 @@ func readPart(c *cursor, reliable bool, p *core.Part) {
 			c.fail()
 		}
 	}
-	if flags&^(flagFragment|flagCompressed) != 0 {
+	if flags&^(flagFragment|flagCompressed|flagControl) != 0 {
 		c.fail()
 	}
 	p.Data = c.bytes(c.varint())

@@ -17,6 +17,11 @@ var (
 
 // Receive takes a datagram, which it may overwrite. An error says why it was rejected.
 func (l *Link) Receive(now time.Duration, datagram []byte) error {
+	var f frames
+	return l.receive(now, datagram, &f)
+}
+
+func (l *Link) receive(now time.Duration, datagram []byte, f *frames) error {
 	if l.State() == core.Ended {
 		return core.ErrClosed
 	}
@@ -25,8 +30,8 @@ func (l *Link) Receive(now time.Duration, datagram []byte) error {
 		l.establish()
 		l.Counters.DatagramsReceived++
 		l.Counters.BytesReceived += uint64(len(datagram))
-		if err = l.receiveBody(now, number, body); err != nil {
-			l.End(core.Ending{Cause: core.Violation, Reason: err.Error()})
+		if err = l.receiveBody(now, number, body, f); err != nil {
+			l.reject(err.Error())
 		}
 	}
 	if err != nil {
@@ -55,8 +60,7 @@ func (l *Link) open(datagram []byte) (number uint64, body []byte, err error) {
 }
 
 // receiveBody acts on an authentic datagram. An error is the other side's fault, and ends the link.
-func (l *Link) receiveBody(now time.Duration, number uint64, body []byte) error {
-	var f frames
+func (l *Link) receiveBody(now time.Duration, number uint64, body []byte, f *frames) error {
 	if err := f.parse(body); err != nil {
 		return err
 	}
@@ -84,8 +88,11 @@ func (l *Link) receiveBody(now time.Duration, number uint64, body []byte) error 
 	if f.hasPong {
 		l.Live.Pong(now, f.pongClock, func(number uint64, _ time.Duration) bool { return uint16(number) == f.pong })
 	}
+	if l.client {
+		l.roaming.heard(now, f)
+	}
 	if f.hasRepair { // before the data, so that what was lost is delivered in its turn
-		l.repair(now, number, &f, number >= expected)
+		l.repair(now, number, f, number >= expected)
 	}
 	if l.takeData(f.data) {
 		a.taken.Set(number)

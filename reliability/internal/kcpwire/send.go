@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/pace"
 )
 
 const (
@@ -20,13 +21,8 @@ func (l *Link) AppendDatagram(dst []byte, now time.Duration) []byte {
 	if l.State() == core.Opening || l.State() == core.Ended && l.farewells == 0 {
 		return dst
 	}
-	start, number := len(dst), l.Flight.Next()
-	if l.client {
-		dst = binary.BigEndian.AppendUint32(append(dst, FromClient), l.connectionID)
-	} else {
-		dst = append(dst, FromServer)
-	}
-	dst = appendUint16(dst, number)
+	start := len(dst)
+	dst = l.appendHeader(dst)
 	body, limit := len(dst), start+l.maxDatagram-l.out.tagSize()
 
 	var tracked bool
@@ -38,7 +34,21 @@ func (l *Link) AppendDatagram(dst []byte, now time.Duration) []byte {
 	if len(dst) == body {
 		return dst[:start]
 	}
-	dst = l.out.seal(dst, start, body-start, number)
+	return l.finish(dst, start, body, now, tracked)
+}
+
+func (l *Link) appendHeader(dst []byte) []byte {
+	if l.client {
+		dst = binary.BigEndian.AppendUint32(append(dst, FromClient), l.connectionID)
+	} else {
+		dst = append(dst, FromServer)
+	}
+	return appendUint16(dst, l.Flight.Next())
+}
+
+// finish seals and records the datagram that starts at dst[start], and whose body starts at dst[body].
+func (l *Link) finish(dst []byte, start, body int, now time.Duration, tracked bool) []byte {
+	dst = l.out.seal(dst, start, body-start, l.Flight.Next())
 	l.Flight.Sent(now, len(dst)-start, tracked)
 	l.Counters.DatagramsSent++
 	l.Counters.BytesSent += uint64(len(dst) - start)
@@ -60,6 +70,9 @@ func (l *Link) appendFrames(dst []byte, limit int, now time.Duration) (_ []byte,
 	body := len(dst)
 	if l.pongOwed {
 		dst, l.pongOwed = appendPong(dst, l.pongNumber, now), false
+	}
+	if r := &l.roaming; r.responseOwed {
+		dst, r.responseOwed = appendToken(dst, frameResponse, r.token), false
 	}
 	controlAt := len(dst)
 	dst = l.appendPingOrClose(dst, now)
@@ -87,7 +100,8 @@ func (l *Link) appendFrames(dst []byte, limit int, now time.Duration) (_ []byte,
 func (l *Link) appendPingOrClose(dst []byte, now time.Duration) []byte {
 	switch {
 	case l.State() != core.Closing || !l.Drained():
-		if now >= l.Live.PingAt() {
+		if now >= l.pingAt() {
+			l.roaming.probeAt = pace.Never
 			return appendPing(dst, l.Live.Ping(now, l.Flight.Timeout()))
 		}
 		return dst

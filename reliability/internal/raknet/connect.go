@@ -1,6 +1,7 @@
 package raknet
 
 import (
+	"bytes"
 	"crypto/subtle"
 	"encoding/binary"
 	"time"
@@ -24,6 +25,9 @@ type opening struct {
 	began time.Duration
 	// requested is set at the server once the connection request has come.
 	requested bool
+	// undecided is the request while it waits for Decide, since requestedAt.
+	undecided   []byte
+	requestedAt time.Duration
 }
 
 // awaits reports whether a datagram's frames may be taken yet. Until the message that
@@ -60,22 +64,48 @@ func (l *Link) takeHandshake(m []byte) {
 }
 
 // accepted reports whether a server that is Opening has let its client in.
-func (l *Link) accepted() bool { return l.opening.requested && l.lastWords == nil }
+func (l *Link) accepted() bool {
+	return l.opening.requested && l.opening.undecided == nil && l.lastWords == nil
+}
 
 func (l *Link) takeRequest(m []byte) {
-	o, sentAt := l.opening, m[1+8:]
-	o.requested = true
+	o := l.opening
+	o.requested, o.undecided, o.requestedAt = true, bytes.Clone(m), l.now
 	// The request answers the offline handshake's last reply, which makes it the server's first round trip.
 	rtt := max(l.now-o.began, time.Microsecond)
 	l.guessRTT(l.now, rtt)
-	if subtle.ConstantTimeCompare(m[requestSize:], []byte(o.Password)) == 0 {
-		refusal := binary.BigEndian.AppendUint64([]byte{idWrongPassword}, o.GUID)
-		l.sayLastWords(l.now, core.Reliable, refusal, core.Ending{Cause: core.Refused, Reason: wrongPassword})
+	l.Live.Sync(l.now, readTime(m[requestTimeAt:]), rtt)
+	right := subtle.ConstantTimeCompare(m[requestSize:], []byte(o.Password)) == 1
+	if !o.Screen || !right && o.Password != "" {
+		l.Decide(l.now, right)
+	}
+}
+
+// Password returns what the client gave, while its request waits for Decide.
+func (l *Link) Password() (password string, waiting bool) {
+	if l.opening == nil || l.opening.undecided == nil {
+		return "", false
+	}
+	return string(l.opening.undecided[requestSize:]), true
+}
+
+// Decide answers the request that is waiting, if there is one.
+func (l *Link) Decide(now time.Duration, accept bool) {
+	o := l.opening
+	if o == nil || o.undecided == nil || l.State() == core.Ended {
 		return
 	}
-	l.Live.Sync(l.now, readTime(sentAt), rtt)
-	l.sendControl(l.now, core.ReliableOrdered, greetingMessage(idAcceptance, o.Remote, sentAt, l.now))
-	l.farewells = farewells
+	request := o.undecided
+	o.undecided = nil
+	if !accept {
+		refusal := binary.BigEndian.AppendUint64([]byte{idWrongPassword}, o.GUID)
+		l.sayLastWords(now, core.Reliable, refusal, core.Ending{Cause: core.Refused, Reason: wrongPassword})
+		return
+	}
+	// The client takes its clock from the echo, and must not count the wait as part of the round trip.
+	echo := binary.BigEndian.Uint64(request[requestTimeAt:]) + milliseconds(now-o.requestedAt)
+	l.sendControl(now, core.ReliableOrdered, greetingMessage(idAcceptance, o.Remote, binary.BigEndian.AppendUint64(nil, echo), now))
+	l.farewells, l.giveUpAt = farewells, l.giveUpAt+now-o.requestedAt
 }
 
 // syncWithGreeting takes the two times from the end, since implementations differ in how many addresses they list.

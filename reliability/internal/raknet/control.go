@@ -24,10 +24,11 @@ const (
 )
 
 const (
-	timeSize    = 8
-	pingSize    = 1 + timeSize
-	pongSize    = 1 + 2*timeSize
-	requestSize = 1 + 8 + timeSize + 1 // without the password
+	timeSize      = 8
+	pingSize      = 1 + timeSize
+	pongSize      = 1 + 2*timeSize
+	requestTimeAt = 1 + 8
+	requestSize   = requestTimeAt + timeSize + 1 // without the password
 	// shortestGreeting is an acceptance or a new connection with a single IPv4 address.
 	shortestGreeting = 1 + 7 + 2*timeSize
 	// listedAddresses is the one count that stock, raknet-native and go-raknet all read correctly.
@@ -76,15 +77,17 @@ func greetingMessage(id byte, remote netip.AddrPort, echo []byte, now time.Durat
 
 // disconnectMessage puts the cause and the reason after the ID, where other implementations do not look.
 func disconnectMessage(e core.Ending) []byte {
-	if e.Cause == core.Closed && e.Reason == "" {
+	if e == (core.Ending{}) {
 		return []byte{idDisconnect}
 	}
-	return append([]byte{idDisconnect, byte(e.Cause)}, e.Reason...)
+	return append([]byte{idDisconnect, core.EndingCode(e)}, e.Reason...)
 }
 
 func parseDisconnect(m []byte) core.Ending {
-	if len(m) < 2 || core.Cause(m[1]) > core.Refused {
-		return core.Ending{Remote: true}
+	if len(m) >= 2 {
+		if e := core.RemoteEnding(m[1], m[2:]); e.Cause <= core.Broken {
+			return e
+		}
 	}
-	return core.Ending{Cause: core.Cause(m[1]), Remote: true, Reason: string(m[2:min(len(m), 2+core.MaxReason)])}
+	return core.Ending{Remote: true}
 }

@@ -5,6 +5,7 @@ package raknet
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -43,6 +44,9 @@ type Options struct {
 	Remote netip.AddrPort
 	// Password is what a client gives and a server demands.
 	Password string
+	// Screen makes a server wait for Decide before it answers the connection request.
+	// An empty Password then demands none.
+	Screen bool
 	// PipelineFragments lifts the rule of one fragment at a time.
 	PipelineFragments bool
 	// ShiftTimestamps rewrites the timestamp of each incoming message to this end's clock.
@@ -104,6 +108,8 @@ func (l *Link) Send(now time.Duration, m core.Message) error {
 	switch {
 	case l.State() > core.Open:
 		return core.ErrClosed
+	case m.Control:
+		return fmt.Errorf("%w: the RakNet wire has no control messages", errors.ErrUnsupported)
 	case len(m.Data) == 0:
 		return fmt.Errorf("%w: the RakNet wire cannot carry an empty message", core.ErrInvalid)
 	case m.Data[0] < firstGameID:

@@ -1,0 +1,109 @@
+package peer
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rakwire/rakwire/peer/simnet"
+)
+
+// A rebinding is a socket whose address changes behind its user's back, as a NAT's does.
+type rebinding struct {
+	net.PacketConn // the first
+	current        atomic.Pointer[simnet.Conn]
+}
+
+func (b *rebinding) moveTo(conn *simnet.Conn) { b.current.Swap(conn).Close() }
+
+func (b *rebinding) Close() error { return b.current.Load().Close() }
+
+func (b *rebinding) WriteTo(data []byte, to net.Addr) (int, error) {
+	return b.current.Load().WriteTo(data, to)
+}
+
+func (b *rebinding) ReadFrom(data []byte) (int, net.Addr, error) {
+	for {
+		conn := b.current.Load()
+		if n, from, err := conn.ReadFrom(data); err == nil || conn == b.current.Load() {
+			return n, from, err
+		}
+	}
+}
+
+func TestAConnectionFollowsItsClient(t *testing.T) {
+	for _, c := range []struct {
+		link      simnet.Config
+		plaintext bool
+		key       uint32
+	}{{clean, false, 1}, {clean, true, 1}, {rough(1, 0.15), false, 0}} {
+		simulate(t, c.link, Config{Plaintext: c.plaintext}, func(r *rig) {
+			first := r.listen(fixedPort)
+			socket := &rebinding{PacketConn: first}
+			socket.current.Store(first)
+			client, err := DialOn(r.Context(), socket, r.socket.LocalAddr(), r.clientConfig)
+			r.must(err)
+			defer halt(client.Endpoint)
+			heard := record(client.Endpoint)
+			pass(time.Second)
+
+			moves := map[int]string{100: clientHost + ":6000", 200: "10.9.9.9:1", 301: fixedPort, 402: "10.9.9.9:2"}
+			for n := range 600 {
+				if to, ok := moves[n]; ok {
+					socket.moveTo(r.listen(to))
+				}
+				r.must(r.server.Broadcast(numbered(n, 23), Options{Key: c.key}))
+				time.Sleep(time.Second / 30)
+			}
+			r.must(client.Send(numbered(0, 5), Options{}))
+			pass(3 * time.Second)
+			if !slices.Equal(heard.numbers(), upTo(600)) || !slices.Equal(r.heard.numbers(), upTo(1)) || r.heard.count(Connected) != 1 {
+				r.Errorf("the client received %d of 600", heard.count(Message))
+			}
+			if got := r.server.Conns()[0].RemoteAddr().String(); got != "10.9.9.9:2" {
+				r.Errorf("the server has the client at %s", got)
+			}
+			r.joinFrom(fixedPort, r.clientConfig)
+			if r.server.Len() != 2 {
+				r.Error("a newcomer at the old address replaced the connection")
+			}
+		})
+	}
+}
+
+func TestCopiesFromElsewhereMoveNothing(t *testing.T) {
+	simulate(t, clean, Config{}, func(r *rig) {
+		p, stranger := r.joinFrom(fixedPort, r.clientConfig), r.listen("10.6.6.6:1")
+		r.network.SetDirection(hostOf(stranger), hostOf(r.socket), simnet.Config{}) // its copies come first
+		recording, copied := r.tap(), 0
+		var copiedBytes int64
+		for n := range 100 {
+			r.must(p.Send(numbered(n, 5), Options{}))
+			r.must(p.atServer.Send(numbered(n, 1000), Options{}))
+			pass(time.Millisecond)
+			for _, datagram := range recording()[copied:] {
+				r.inject(stranger, datagram)
+				copiedBytes += int64(len(datagram))
+			}
+			copied = len(recording())
+			pass(30 * time.Millisecond)
+		}
+		pass(time.Second)
+		challenges := stranger.Stats()
+		for _, datagram := range recording()[:copied] {
+			r.inject(stranger, datagram)
+		}
+		pass(time.Second)
+		if challenges.Received == 0 || challenges.ReceivedBytes > 3*copiedBytes || stranger.Stats().Received != challenges.Received {
+			r.Errorf("%d copied bytes drew %+v, and replays then %+v", copiedBytes, challenges, stranger.Stats())
+		}
+		if p.atServer.RemoteAddr().String() != fixedPort || !slices.Equal(p.heard.numbers(), upTo(100)) || !slices.Equal(r.heard.numbers(), upTo(100)) {
+			r.Errorf("the client is at %v, and has received %d", p.atServer.RemoteAddr(), p.heard.count(Message))
+		}
+	})
+}
+
+func hostOf(c *simnet.Conn) netip.Addr { return c.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap() }

@@ -1,0 +1,52 @@
+package peer
+
+import "time"
+
+// Totals describes an Endpoint since it started. The counters cover the connections that have
+// ended too. RTT, Jitter and Loss are means over the open ones, and QueuedBytes is their sum.
+type Totals struct {
+	Stats
+	// Connections is the number that are open.
+	Connections int
+	// Reconnects is how often a client has lost its connection and got a new one.
+	Reconnects int
+}
+
+// Stats returns the totals over all connections. Its cost grows with their number.
+func (e *Endpoint) Stats() Totals {
+	var t Totals
+	for _, l := range e.loops {
+		l.do(func() {
+			t.add(&l.retired.Stats)
+			t.Reconnects += l.retired.Reconnects
+			for _, c := range l.conns {
+				if c != nil && c.opened {
+					s := c.link.Stats()
+					t.add(&s)
+					t.Connections++
+					t.RTT, t.Jitter, t.Loss, t.QueuedBytes = t.RTT+s.RTT, t.Jitter+s.Jitter, t.Loss+s.Loss, t.QueuedBytes+s.QueuedBytes
+				}
+			}
+		})
+	}
+	n := max(t.Connections, 1)
+	t.RTT, t.Jitter, t.Loss = t.RTT/time.Duration(n), t.Jitter/time.Duration(n), t.Loss/float64(n)
+	return t
+}
+
+// add takes the counters of s.
+func (t *Totals) add(s *Stats) {
+	t.BytesSent += s.BytesSent
+	t.BytesReceived += s.BytesReceived
+	t.DatagramsSent += s.DatagramsSent
+	t.DatagramsReceived += s.DatagramsReceived
+	t.MessagesSent += s.MessagesSent
+	t.MessagesReceived += s.MessagesReceived
+	t.DatagramsLost += s.DatagramsLost
+	t.DatagramsRepaired += s.DatagramsRepaired
+	t.DatagramsRejected += s.DatagramsRejected
+	t.BytesResent += s.BytesResent
+	t.BytesParity += s.BytesParity
+	t.MessagesReplaced += s.MessagesReplaced
+	t.MessagesExpired += s.MessagesExpired
+}

@@ -1,0 +1,72 @@
+package kcpwire
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"net/netip"
+	"time"
+
+	"github.com/rakwire/rakwire/reliability/internal/core"
+	"github.com/rakwire/rakwire/reliability/internal/pace"
+)
+
+// A client does not see its NAT change its address: it only stops hearing. So when a
+// stream of streamLength datagrams or more falls silent for streamSilence, it pings.
+const (
+	streamLength  = 4
+	streamSilence = 250 * time.Millisecond
+)
+
+// roaming is the state for following a client to a new address.
+type roaming struct {
+	// token is the challenge that the server has put to candidate, or that the client owes a response to.
+	token        uint64
+	probeAt      time.Duration
+	lastData     time.Duration
+	streak       int32
+	responseOwed bool
+	candidate    netip.AddrPort
+}
+
+// heard is the client's part.
+func (r *roaming) heard(now time.Duration, f *frames) {
+	if f.hasChallenge {
+		r.token, r.responseOwed = f.challenge, true
+	}
+	if len(f.data) == 0 {
+		return
+	}
+	if now-r.lastData >= streamSilence {
+		r.streak = 0
+	}
+	r.lastData, r.streak, r.probeAt = now, min(r.streak+1, streamLength), pace.Never
+	if r.streak == streamLength {
+		r.probeAt = now + streamSilence
+	}
+}
+
+// ReceiveElsewhere is Receive, at a server, for a datagram from another address than the
+// connection's. It may append a challenge, to send to that address and nowhere else.
+// moved reports that the address has answered one, and is now the connection's.
+//
+// A challenge is under three times the smallest datagram, and each takes a new one.
+func (l *Link) ReceiveElsewhere(dst []byte, now time.Duration, datagram []byte, from netip.AddrPort) (_ []byte, moved bool) {
+	var f frames
+	expected, r := l.arrivals.end, &l.roaming
+	// Only the newest datagram says where the client is.
+	if l.State() == core.Opening || l.receive(now, datagram, &f) != nil || l.arrivals.end == expected || l.State() == core.Ended {
+		return dst, false
+	}
+	if from != r.candidate {
+		var random [8]byte
+		rand.Read(random[:])
+		r.candidate, r.token = from, binary.BigEndian.Uint64(random[:])
+	} else if f.hasResponse && f.response == r.token {
+		r.candidate = netip.AddrPort{}
+		l.arq.resendAll(now)
+		return dst, true
+	}
+	start := len(dst)
+	dst = l.appendHeader(dst)
+	return l.finish(appendToken(dst, frameChallenge, r.token), start, len(dst), now, false), false
+}
