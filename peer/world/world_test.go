@@ -199,7 +199,7 @@ func TestShutdownIsACleanClose(t *testing.T) {
 		if err := s.server.Shutdown(t.Context(), "good night"); err != nil {
 			t.Fatal(err)
 		}
-		if end := p.after(time.Second).end; end == nil || *end != (peer.Ending{Cause: peer.Closed, Remote: true, Reason: "good night"}) {
+		if end := p.after(time.Second).end; end == nil || *end != (peer.Ending{Cause: peer.Closed, Remote: true, Shutdown: true, Reason: "good night"}) {
 			t.Fatalf("the client's ending is %+v", end)
 		}
 	})
