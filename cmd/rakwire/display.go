@@ -18,6 +18,9 @@ type display interface {
 	boss(b world.Boss, age time.Duration)
 	chat(text string)
 	entities(changes snapshot.Changes, inView int)
+	corrected(at world.Point)
+	health(alarm peer.Alarm, raised bool, totals peer.Totals)
+	reconnecting(attempt int, delay time.Duration)
 	other(msg []byte)
 	disconnected(peer.Ending)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/rakwire/rakwire/peer"
@@ -15,10 +16,11 @@ import (
 type jsonDisplay struct{ encoder *json.Encoder }
 
 type jsonEntity struct {
-	ID uint32  `json:"id"`
-	X  float32 `json:"x"`
-	Y  float32 `json:"y"`
-	Z  float32 `json:"z"`
+	ID     uint32  `json:"id"`
+	X      float32 `json:"x"`
+	Y      float32 `json:"y"`
+	Z      float32 `json:"z"`
+	Player bool    `json:"player"`
 }
 
 func newJSONDisplay(out io.Writer) jsonDisplay {
@@ -71,9 +73,38 @@ func (d jsonDisplay) entities(changes snapshot.Changes, inView int) {
 func jsonEntities(entities []snapshot.Entity) []jsonEntity {
 	list := make([]jsonEntity, len(entities))
 	for i, e := range entities {
-		list[i] = jsonEntity(e)
+		list[i] = jsonEntity{e.ID, e.X, e.Y, e.Z, e.ID >= world.FirstPlayerID}
 	}
 	return list
+}
+
+func (d jsonDisplay) corrected(at world.Point) {
+	d.print(struct {
+		Event string  `json:"event"`
+		X     float64 `json:"x"`
+		Y     float64 `json:"y"`
+		Z     float64 `json:"z"`
+	}{"corrected", units(at.X), units(at.Y), units(at.Z)})
+}
+
+func (d jsonDisplay) health(alarm peer.Alarm, raised bool, totals peer.Totals) {
+	d.print(struct {
+		Event      string  `json:"event"`
+		Alarm      string  `json:"alarm"`
+		Raised     bool    `json:"raised"`
+		RTT        float64 `json:"rtt_ms"`
+		Jitter     float64 `json:"jitter_ms"`
+		Loss       float64 `json:"loss"`
+		Reconnects int     `json:"reconnects"`
+	}{"health", strings.ReplaceAll(alarm.String(), " ", "_"), raised, milliseconds(totals.RTT), milliseconds(totals.Jitter), totals.Loss, totals.Reconnects})
+}
+
+func (d jsonDisplay) reconnecting(attempt int, delay time.Duration) {
+	d.print(struct {
+		Event   string  `json:"event"`
+		Attempt int     `json:"attempt"`
+		DelayMS float64 `json:"delay_ms"`
+	}{"reconnecting", attempt, milliseconds(delay)})
 }
 
 func (d jsonDisplay) other(msg []byte) {

@@ -22,18 +22,19 @@ const (
 // The limits of peer.Config, repeated here so that an error can name the flag.
 const (
 	mostClients     = 1 << 23
-	mostLoops       = 256
+	mostLoops       = 255
 	mostVersions    = 8
 	highestVersion  = 255
 	longestPassword = 255
 )
 
-var wires = map[string]peer.Wire{"kcp": peer.KCP, "raknet": peer.RakNet}
+var wires = map[string]peer.Wire{"auto": peer.Auto, "kcp": peer.KCP, "raknet": peer.RakNet, "tcp": peer.TCP}
 
 // linkFlags are the flags that serve and connect share.
 type linkFlags struct {
+	Token             string         `placeholder:"T" help:"The secret that KCP, TCP and Sproto clients log in with."`
 	Password          string         `placeholder:"P" help:"RakNet's password, which travels in clear."`
-	Plaintext         bool           `help:"Turn the KCP wire's encryption off. Both ends must agree."`
+	Plaintext         bool           `help:"Turn the KCP and TCP wires' encryption off. Both ends must agree."`
 	PingInterval      *time.Duration `placeholder:"D" help:"Time between pings. This and --timeout are ${liveness} by default."`
 	Timeout           *time.Duration `placeholder:"D" help:"Silence that ends a connection. With only --ping-interval given, four intervals."`
 	Repair            repairFlag     `default:"auto" help:"Parity sent on the KCP wire: auto, off, or a number of symbols a datagram."`
@@ -45,6 +46,7 @@ type linkFlags struct {
 func (f *linkFlags) check() error {
 	err := cmp.Or(
 		within("--max-datagram", f.MaxDatagram, reliability.SmallestDatagram, reliability.LargestDatagram),
+		within("the length of --token", len(f.Token), 0, peer.MaxToken),
 		within("the length of --password", len(f.Password), 0, longestPassword),
 	)
 	if f.PingInterval != nil {

@@ -176,7 +176,8 @@ func (p *process) signal(s os.Signal) {
 
 type event struct {
 	Event, Wire, Text, Reason, Detail string
-	Version                           int
+	Joined                            []any
+	Version, Attempt                  int
 	ServerMS                          uint64  `json:"server_ms"`
 	AgeMS                             float64 `json:"age_ms"`
 	InView                            int     `json:"in_view"`

@@ -22,7 +22,7 @@ const (
 
 type commandLine struct {
 	Serve   serveCommand      `cmd:"" help:"Run the world: broadcast the boss, pass on chat, and read a console."`
-	Connect connectCommand    `cmd:"" help:"Join a server, show what it sends, and send input lines as chat."`
+	Connect connectCommand    `cmd:"" help:"Join a server, show what it sends, chat and walk."`
 	Ping    pingCommand       `cmd:"" help:"Show which wires and versions a server answers on, and why not."`
 	Bench   benchcmd.Command  `cmd:"" help:"Run the benchmarks."`
 	Sproto  sprotocmd.Command `cmd:"" help:"Check Sproto schemas and generate Go from them."`

@@ -8,17 +8,23 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/rakwire/rakwire/peer"
+	"github.com/rakwire/rakwire/peer/sprotogate"
 	"github.com/rakwire/rakwire/peer/world"
 )
+
+// mostUnread bounds how far a client's chat can run ahead of its rate before the world holds it back.
+const mostUnread = 256 << 10
 
 var motions = map[string]world.Motion{"patrol": world.Patrol, "move": world.Move, "stand": world.Stand}
 
 type serveCommand struct {
-	Listen     string `default:"127.0.0.1:8011" help:"UDP address. :8011 is every interface, and port 0 picks a free port."`
+	Listen     string `default:"127.0.0.1:8011" help:"UDP and TCP address. :8011 is every interface, and port 0 picks a free port."`
 	Tick       int    `default:"30" help:"Ticks a second."`
 	Boss       string `default:"patrol" enum:"patrol,move,stand" help:"What the boss does: patrol (walk and rest), move (on every tick) or stand."`
 	Bots       int    `placeholder:"N" help:"Number of walkers, sent as snapshots."`
@@ -26,10 +32,14 @@ type serveCommand struct {
 	Loops      int    `placeholder:"N" help:"Event loops that share the port (default one a core, up to 16)."`
 	KeyFile    string `placeholder:"FILE" help:"The server's key, created if missing. Without it, each start has a new key."`
 
-	Wires          []string `default:"kcp,raknet" enum:"kcp,raknet" placeholder:"WIRE" help:"Wires that the port accepts (default ${default}). RakNet is not encrypted."`
+	Wires          []string `default:"kcp,raknet,tcp" enum:"kcp,raknet,tcp" placeholder:"WIRE" help:"Wires that the port accepts (default ${default}). RakNet is not encrypted."`
 	RakNetVersions []int    `name:"raknet-versions" default:"6,10,11" placeholder:"N" help:"RakNet protocol versions to accept (default ${default})."`
 	NoCookie       bool     `help:"Admit RakNet clients that cannot echo a cookie. Forged handshakes can then take slots."`
 	PongData       string   `placeholder:"TEXT" help:"What RakNet's ping is answered with, such as the server's name."`
+
+	Sproto         string        `placeholder:"ADDR" help:"TCP address of a gate for Sproto clients, which is not encrypted."`
+	NoSprotoPushes bool          `help:"Send Sproto clients no boss, chat or moves, for those that know only protocols 1 to 3."`
+	LoginTimeout   time.Duration `default:"10s" help:"How long a client has to log in."`
 
 	Link linkFlags `embed:"" set:"liveness=7s and 20s"`
 }
@@ -47,22 +57,32 @@ func (c *serveCommand) AfterApply() error {
 		within("--max-clients", c.MaxClients, 1, mostClients),
 		within("--loops", c.Loops, 0, mostLoops),
 		c.Link.check(),
+		within("--login-timeout", c.LoginTimeout, shortestWait, longestWait),
 		c.checkWires(),
+		c.checkSproto(),
+		c.checkGuards(),
 	)
 }
 
 func (c *serveCommand) checkWires() error {
-	switch {
-	case len(c.Wires) == 0:
-		return errors.New("--wires must name kcp, raknet or both")
-	case c.Link.Password != "" && slices.Contains(c.Wires, "kcp"):
-		return errors.New("--password guards only the RakNet wire, and would leave the KCP wire open to anyone: add --wires raknet")
+	if len(c.Wires) == 0 {
+		return errors.New("--wires must name at least one of kcp, raknet and tcp")
 	}
 	err := within("the number of --raknet-versions", len(c.RakNetVersions), 1, mostVersions)
 	for _, version := range c.RakNetVersions {
 		err = cmp.Or(err, within("one of --raknet-versions", version, 1, highestVersion))
 	}
 	return err
+}
+
+func (c *serveCommand) checkSproto() error {
+	switch {
+	case c.Sproto != "":
+		return checkAddress("--sproto", c.Sproto)
+	case c.NoSprotoPushes:
+		return errors.New("--no-sproto-pushes needs --sproto")
+	}
+	return nil
 }
 
 func (c *serveCommand) Run() error {
@@ -73,18 +93,35 @@ func (c *serveCommand) Run() error {
 	defer logs.flush()
 	defer chat.flush()
 
-	server, err := c.listen(ctx, log)
+	var running atomic.Pointer[world.World]
+	server, err := c.listen(ctx, log, func() bool { return running.Load() != nil && running.Load().Full() })
 	if err != nil {
 		return err
 	}
 	game, err := world.New(server, world.Config{
-		Tick: c.Tick, Boss: motions[c.Boss], Bots: c.Bots, Logger: log, OnChat: chatPrinter(chat, log),
+		Tick: c.Tick, Boss: motions[c.Boss], Bots: c.Bots, MaxClients: c.MaxClients, Logger: log, OnChat: chatPrinter(chat, log),
 	})
 	if err != nil {
 		return errors.Join(err, server.Close())
 	}
-	log.Info("listening", "address", server.LocalAddr().String(), "public_key", server.PublicKey().String(),
-		"wires", strings.Join(c.Wires, ","), "plaintext", c.Link.Plaintext)
+	running.Store(game)
+	attrs := []any{
+		"address", server.LocalAddr().String(), "public_key", server.PublicKey().String(),
+		"wires", strings.Join(c.Wires, ","), "plaintext", c.Link.Plaintext,
+	}
+	if c.Sproto != "" {
+		gate, address, err := c.openGate(game, log)
+		if err != nil {
+			shutDown(server.Endpoint, "the server failed", log)
+			return fmt.Errorf("--sproto: %w", err)
+		}
+		attrs = append(attrs, "sproto", address.String())
+		// The gate closes alongside the server, so that both keep to one deadline.
+		closeGate := sync.OnceFunc(func() { inShutdownTime(log, gate.Shutdown) })
+		context.AfterFunc(ctx, closeGate)
+		defer closeGate()
+	}
+	log.Info("listening", attrs...)
 
 	go newInput(standardInput()).each(log, func(line string) error { return obey(ctx, game, line) })
 	go func() {
@@ -101,9 +138,13 @@ func (c *serveCommand) Run() error {
 	return nil
 }
 
-func (c *serveCommand) listen(ctx context.Context, log *slog.Logger) (server *peer.Server, err error) {
+func (c *serveCommand) listen(ctx context.Context, log *slog.Logger, full func() bool) (server *peer.Server, err error) {
 	config := c.Link.config(log)
-	config.MaxClients, config.Loops = c.MaxClients, c.Loops
+	config.MaxClients, config.Loops, config.MaxUnreadBytes = c.MaxClients, c.Loops, mostUnread
+	config.Login, config.LoginTimeout = c.tokenHook(), c.LoginTimeout
+	if c.Sproto != "" {
+		config.Login = whileRoom(config.Login, full)
+	}
 	config.RakNet.Versions, config.RakNet.NoCookie = c.RakNetVersions, c.NoCookie
 	for _, name := range c.Wires {
 		config.Wires = append(config.Wires, wires[name])
@@ -120,6 +161,22 @@ func (c *serveCommand) listen(ctx context.Context, log *slog.Logger) (server *pe
 		return nil, errors.Join(fmt.Errorf("--pong-data: %w", err), server.Close())
 	}
 	return server, nil
+}
+
+func (c *serveCommand) openGate(game *world.World, log *slog.Logger) (*sprotogate.Gate, net.Addr, error) {
+	listener, err := net.Listen("tcp", c.Sproto)
+	if err != nil {
+		return nil, nil, err
+	}
+	link := c.Link.config(log)
+	gate, err := sprotogate.Open(listener, game, sprotogate.Config{
+		Login: c.tokenHook(), LoginTimeout: c.LoginTimeout, PingInterval: link.PingInterval, Timeout: link.Timeout,
+		NoPushes: c.NoSprotoPushes, Logger: log,
+	})
+	if err != nil {
+		return nil, nil, errors.Join(err, listener.Close())
+	}
+	return gate, listener.Addr(), nil
 }
 
 // chatPrinter warns once for each stretch of lines that standard output does not take.

@@ -51,7 +51,7 @@ func watchTheMove(t *testing.T, s server, flags ...string) []*process {
 func TestMoveAndThenTerminate(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "--boss", "stand")
-	clients := watchTheMove(t, s, "--wire", "kcp", "--server-key", s.key)
+	clients := watchTheMove(t, s, "--wire", "kcp", "--server-key", s.key, "--no-reconnect")
 	s.signal(syscall.SIGTERM)
 	for _, client := range clients {
 		if e := client.next("disconnected"); e.Reason != "closed" {
@@ -65,7 +65,7 @@ func TestMoveAndThenTerminate(t *testing.T) {
 func TestMoveAndThenKill(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "--boss", "stand")
-	clients := watchTheMove(t, s, "--ping-interval", "1s")
+	clients := watchTheMove(t, s, "--wire", "kcp", "--ping-interval", "1s", "--no-reconnect")
 	s.signal(syscall.SIGKILL)
 	for _, client := range clients {
 		if e := client.next("disconnected"); e.Reason != "timeout" {

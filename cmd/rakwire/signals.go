@@ -40,9 +40,13 @@ func interruptible() context.Context {
 }
 
 func shutDown(endpoint *peer.Endpoint, reason string, log *slog.Logger) {
+	inShutdownTime(log, func(ctx context.Context) error { return endpoint.Shutdown(ctx, reason) })
+}
+
+func inShutdownTime(log *slog.Logger, shutdown func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownTime)
 	defer cancel()
-	if endpoint.Shutdown(ctx, reason) != nil {
+	if shutdown(ctx) != nil {
 		log.Warn("closing took too long, and unsent messages are dropped", "after", shutdownTime)
 	}
 }

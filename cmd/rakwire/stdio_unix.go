@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 )
 
@@ -37,3 +38,11 @@ func (terminal) Read(p []byte) (int, error) {
 }
 
 func readerLeft(err error) bool { return errors.Is(err, syscall.EPIPE) }
+
+func enableEscapes(*os.File) bool { return true }
+
+func inForeground(tty *os.File) bool {
+	foreground, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	own, _ := unix.Getpgid(0) // a process can always ask about itself
+	return err == nil && foreground == own
+}

@@ -69,7 +69,7 @@ func TestSettleWaitsForPendingInputOnly(t *testing.T) {
 func TestTextDisplayIsCalm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out bytes.Buffer
-		d := &textDisplay{out: &out}
+		d := newTextDisplay(&out)
 		for tick := range 200 {
 			walking := tick >= 50 && tick < 110
 			d.boss(world.Boss{Moved: tick == 0 || walking, X: float32(min(max(tick, 49), 109)) / 2}, time.Millisecond)
