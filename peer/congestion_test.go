@@ -25,7 +25,14 @@ func (r *rig) transfer(p *player, size int, limit time.Duration) time.Duration {
 	return took
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("simulates many megabytes")
+	}
+}
+
 func TestTransfers(t *testing.T) {
+	skipIfShort(t)
 	const ms = time.Millisecond
 	for name, c := range map[string]struct {
 		link   simnet.Config
@@ -63,6 +70,7 @@ func TestTransfers(t *testing.T) {
 }
 
 func TestTicksStayPromptBesideATransfer(t *testing.T) {
+	skipIfShort(t)
 	onEachWire(t, simnet.Config{Seed: 1, Delay: oneWay, Rate: 10 * megabit, Loss: 0.02}, pipelined, func(r *rig) {
 		p, start := r.join(), time.Now()
 		r.must(p.atServer.Send(numbered(0, MaxMessageSize), Options{Priority: Low}))
@@ -81,6 +89,7 @@ func TestTicksStayPromptBesideATransfer(t *testing.T) {
 }
 
 func TestTwoFlowsShareALink(t *testing.T) {
+	skipIfShort(t)
 	for name, c := range map[string]struct {
 		headStart, queue time.Duration
 		leastShare       float64

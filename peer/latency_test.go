@@ -57,6 +57,7 @@ func (r *rig) stream(p *player, hertz int, warmUp time.Duration, count int) stre
 }
 
 func TestLatencyAndBytesUnderLoss(t *testing.T) {
+	skipIfShort(t)
 	const ms = time.Millisecond
 	for _, c := range []struct {
 		hertz     int

@@ -210,6 +210,8 @@ func (c *Controller) cut(now time.Duration, window float64) {
 	c.cutAt, c.calmRounds, c.gauge.samples = now, 0, 0
 }
 
+// setWindow keeps to the ceiling, since a sender with a window that it cannot fill would pass for idle.
 func (c *Controller) setWindow(bytes float64) {
-	c.window = min(max(bytes, leastRate*c.round().Seconds()), largestWindow)
+	round := c.round().Seconds()
+	c.window = min(max(bytes, leastRate*round), c.loss.ceiling()*round, largestWindow)
 }

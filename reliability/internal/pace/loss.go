@@ -113,7 +113,11 @@ func (c *Controller) startTest(now time.Duration) {
 	g := &c.loss
 	g.testing, g.testedLoss, g.beforeTest, g.untested = true, g.share(), c.window, 0
 	delivered := float64(g.arrivedBytes) / max(g.to-g.from, shortestRound).Seconds()
-	rate := 0.75 * min(max(delivered, c.rate()/10), c.rate())
+	deepest := 0.4 // a few datagrams sent in a bad moment understate the path
+	if c.slowStart || g.exceeds(0.75) {
+		deepest = 0.1
+	}
+	rate := 0.75 * min(max(delivered, deepest*c.rate()), c.rate())
 	c.cut(now, rate*c.round().Seconds()/c.gain())
 }
 
