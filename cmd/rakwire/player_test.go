@@ -117,3 +117,17 @@ func TestStatusLineFitsAndGivesWay(t *testing.T) {
 		t.Errorf("got %q, want %q", &screen, want)
 	}
 }
+
+func TestHealthEventAndStatusText(t *testing.T) {
+	var out bytes.Buffer
+	totals := peer.Totals{Stats: peer.Stats{RTT: 600 * time.Millisecond, Loss: 0.02, BytesReceived: 5000}, Reconnects: 1}
+	newJSONDisplay(&out).health(peer.SlowRoundTrip, true, totals)
+	want := `{"event":"health","alarm":"slow_round_trip","raised":true,"rtt_ms":600,"jitter_ms":0,"loss":0.02,"reconnects":1}` + "\n"
+	if out.String() != want {
+		t.Errorf("got %s", &out)
+	}
+	got := healthText(peer.KCP, peer.Totals{}, totals, 2*time.Second)
+	if !strings.HasPrefix(got, "kcp | rtt 600.0 ms | loss 2.0% | up 0.0 down 2.5 kB/s | reconnects 1") {
+		t.Errorf("the status is %q", got)
+	}
+}
