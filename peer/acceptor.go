@@ -2,7 +2,6 @@ package peer
 
 import (
 	"bytes"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -29,7 +28,7 @@ type acceptor struct {
 	rakNet *handshake.RakNetGate
 	// newest holds the latest connection from each address. The system sends all
 	// handshakes from one address to the same loop.
-	newest  map[netip.AddrPort]*Conn
+	newest  addressBook
 	astray  []udpio.Datagram
 	hangUps []*tcpio.Stream
 
@@ -39,7 +38,7 @@ type acceptor struct {
 }
 
 func newAcceptor(s *Server, l *loop, secret handshake.Secret) *acceptor {
-	a := &acceptor{server: s, loop: l, newest: make(map[netip.AddrPort]*Conn)}
+	a := &acceptor{server: s, loop: l}
 	if slices.Contains(s.config.Wires, l.wire) {
 		public := s.PublicKey()
 		a.kcp = handshake.NewKCPGate(s.config.kcpSettings(l.wire), s.config.Key.private.Bytes(), public[:], secret)
@@ -50,10 +49,21 @@ func newAcceptor(s *Server, l *loop, secret handshake.Secret) *acceptor {
 	return a
 }
 
+func (a *acceptor) likelySender(d *udpio.Datagram) *Conn {
+	id, isKCP := reliability.KCPConnectionID(d.Data)
+	if !isKCP {
+		return a.newest.get(d.Path.Remote)
+	}
+	if slot := int(id & (1<<slotBits - 1)); slot < len(a.loop.conns) {
+		return a.loop.conns[slot]
+	}
+	return nil
+}
+
 // route lets the first byte pick the wire.
 func (a *acceptor) route(now time.Duration, d *udpio.Datagram) {
 	if len(d.Data) == 0 {
-		if c := a.newest[d.Path.Remote]; c != nil && c.wire == TCP && c.path.Foreign == d.Path.Foreign {
+		if c := a.newest.get(d.Path.Remote); c != nil && c.wire == TCP && c.path.Foreign == d.Path.Foreign {
 			a.loop.receive(now, c, nil)
 		}
 	} else if isKCP := handshake.IsKCP(d.Data[0]); isKCP && a.kcp != nil {
@@ -72,7 +82,7 @@ func (a *acceptor) routeRakNet(now time.Duration, d *udpio.Datagram) {
 		}
 		return
 	}
-	c := a.newest[d.Path.Remote]
+	c := a.newest.get(d.Path.Remote)
 	if c != nil && c.wire != RakNet {
 		c = c.replaces
 	}
@@ -116,8 +126,9 @@ func (a *acceptor) follow(now time.Duration, c *Conn, d *udpio.Datagram) {
 		return
 	}
 	a.vacate(c)
-	a.replace(a.newest[d.Path.Remote])
-	c.path, a.newest[d.Path.Remote] = d.Path, c
+	a.replace(a.newest.get(d.Path.Remote))
+	c.path = d.Path
+	a.newest.set(c.path.Remote, c)
 }
 
 // afterTurn passes on the datagrams of other loops' connections, so that no loop holds two
@@ -140,7 +151,7 @@ func (a *acceptor) afterTurn() {
 
 // Latest implements handshake.Registry.
 func (a *acceptor) Latest() *handshake.Ticket {
-	if c := a.newest[a.from.Remote]; c != nil {
+	if c := a.newest.get(a.from.Remote); c != nil {
 		return &c.ticket
 	}
 	return nil
@@ -157,7 +168,7 @@ func (a *acceptor) NextID() uint32 { return uint32(a.loop.index)<<slotBits | uin
 
 // Admit implements handshake.Registry.
 func (a *acceptor) Admit(ticket handshake.Ticket, terms *handshake.Terms) bool {
-	previous := a.newest[a.from.Remote]
+	previous := a.newest.get(a.from.Remote)
 	if a.server.admitted.Add(1) > int64(a.server.config.MaxClients) && previous == nil {
 		a.server.admitted.Add(-1) // another loop took the last place
 		return false
@@ -170,7 +181,7 @@ func (a *acceptor) Admit(ticket handshake.Ticket, terms *handshake.Terms) bool {
 	if stream, ok := c.path.Foreign.(*tcpio.Stream); ok {
 		stream.Keep()
 	}
-	a.newest[a.from.Remote] = c
+	a.newest.set(a.from.Remote, c)
 	// Two RakNet connections cannot share an address even briefly: nothing tells their datagrams apart.
 	if previous != nil && (!previous.linked || previous.wire == RakNet && terms.RakNet) {
 		c.replaces = previous.replaces
@@ -206,7 +217,7 @@ func (a *acceptor) ended(c *Conn) {
 	a.vacate(c)
 	// A client that restarts its handshake does so on the same stream.
 	if stream, ok := c.path.Foreign.(*tcpio.Stream); ok {
-		if next := a.newest[c.path.Remote]; next == nil || next.path.Foreign != c.path.Foreign {
+		if next := a.newest.get(c.path.Remote); next == nil || next.path.Foreign != c.path.Foreign {
 			a.hangUps = append(a.hangUps, stream)
 		}
 	}
@@ -214,10 +225,10 @@ func (a *acceptor) ended(c *Conn) {
 
 // vacate gives c's address back to the connection that it was going to replace, if any.
 func (a *acceptor) vacate(c *Conn) {
-	if address, old := c.path.Remote, c.replaces; a.newest[address] == c {
-		delete(a.newest, address)
+	if address, old := c.path.Remote, c.replaces; a.newest.get(address) == c {
+		a.newest.set(address, nil)
 		if old != nil && old.link != nil && old.path.Remote == address {
-			a.newest[address] = old
+			a.newest.set(address, old)
 		}
 	}
 	c.replaces = nil

@@ -135,6 +135,8 @@ func (d *dialled) route(now time.Duration, datagram *udpio.Datagram) {
 	}
 }
 
+func (d *dialled) likelySender(*udpio.Datagram) *Conn { return nil }
+
 func (d *dialled) afterTurn() {}
 
 func (d *dialled) linked(*Conn) {}

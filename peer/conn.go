@@ -15,30 +15,30 @@ import (
 type Conn struct {
 	loop *loop
 
-	// The loop's lock guards these.
-	link   reliability.Link // nil once the connection has ended
-	path   udpio.Path
-	slot   int
-	dirty  bool // in the loop's list to serve
-	held   bool // in the loop's list to serve when a Batch ends
-	linked bool // the handshake is complete
-	opened bool // and the login: the game knows of it
-	paused bool
+	// The loop's lock guards these. Those that each datagram needs come first, in two cache lines.
+	link         reliability.Link // nil once the connection has ended
+	login        *login           // nil once opened
+	slot         int
+	wire         Wire
+	dirty        bool // in the loop's list to serve
+	held         bool // in the loop's list to serve when a Batch ends
+	linked       bool // the handshake is complete
+	opened       bool // and the login: the game knows of it
+	paused       bool
+	closedByGame bool
+	health       health
+	path         udpio.Path
+
 	// unread is the size of the messages in the event queue, if unreadIn is still the one being filled.
 	unread   int
 	unreadIn uint64
 
-	login  *login // nil once opened
-	health health
+	requests requests
+	ticket   handshake.Ticket
+	replaces *Conn // the connection from the same address that ends when this one opens
+	groups   []membership
+	last     *lastState
 
-	requests     requests
-	closedByGame bool
-	ticket       handshake.Ticket
-	replaces     *Conn // the connection from the same address that ends when this one opens
-	groups       []membership
-	last         *lastState
-
-	wire    Wire
 	version int
 
 	// UserData is the game's own. The library never touches it.

@@ -3,6 +3,8 @@ package peer
 import (
 	"errors"
 	"slices"
+
+	"github.com/rakwire/rakwire/reliability"
 )
 
 // A Group is a set of a server's connections to broadcast to, such as a room. A
@@ -92,7 +94,8 @@ func (g *Group) BroadcastExcept(except *Conn, data []byte, o Options) error {
 	now := g.server.clock.now()
 	for i, l := range g.server.loops {
 		l.do(func() {
-			for _, c := range g.members[i] {
+			for at, c := range g.members[i] {
+				l.prefetch(g.members[i], at, reliability.UpcomingSend)
 				if c == except {
 					continue
 				}

@@ -25,6 +25,8 @@ const (
 type role interface {
 	// afterTurn is the one method called without the loop's lock.
 	afterTurn()
+	// likelySender is for prefetching only, and may be nil or wrong.
+	likelySender(*udpio.Datagram) *Conn
 	// route handles an incoming datagram, which may be empty.
 	route(now time.Duration, d *udpio.Datagram)
 	// linked is told that a connection's handshake is complete, and opened that its login is too.
@@ -61,7 +63,9 @@ type loop struct {
 	filling, lent eventQueue
 	collected     uint64 // how often the two have been swapped
 
-	retired Totals // of the connections that have ended
+	senders []*Conn // of the batch being read
+	sink    int     // keeps the reads in prefetch from being optimised away
+	retired Totals  // of the connections that have ended
 	timers  wheel.Wheel
 }
 
@@ -123,13 +127,21 @@ func (l *loop) run() (failure error) {
 // turn takes input before timers, so that a loop that was held up does not mistake that for silence.
 func (l *loop) turn(now time.Duration, in []udpio.Datagram) {
 	for _, batch := range [...][]udpio.Datagram{in, l.strays} {
+		senders := l.senders[:0]
 		for i := range batch {
+			senders = append(senders, l.role.likelySender(&batch[i]))
+		}
+		for i := range batch {
+			l.prefetch(senders, i, reliability.UpcomingReceive)
 			l.role.route(now, &batch[i])
 		}
+		clear(senders)
+		l.senders = senders
 	}
 	l.strays = nil
 	l.timers.Expire(now, func(slot int) { l.touch(l.conns[slot]) })
 	for l.served < len(l.dirty) && l.canSend() {
+		l.prefetch(l.dirty, l.served, reliability.UpcomingAppend)
 		c := l.dirty[l.served]
 		l.dirty[l.served] = nil
 		l.served++

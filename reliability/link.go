@@ -46,8 +46,26 @@ type Link interface {
 	// ClockOffset is the other end's clock minus ours, right to within half a round trip.
 	ClockOffset() time.Duration
 
+	// Prefetch is a hint, which changes nothing: it starts loading the memory that an upcoming
+	// call needs. A loop over many links gives it a few links ahead.
+	Prefetch(Upcoming)
+
 	core.Sealed
 }
+
+// Upcoming is what is about to be done with a link.
+type Upcoming = core.Upcoming
+
+// The hints of Prefetch.
+const (
+	// UpcomingSend precedes Send.
+	UpcomingSend = core.UpcomingSend
+	// UpcomingUse loads the link itself. It precedes the other two, which load what the link points to.
+	UpcomingUse = core.UpcomingUse
+	// UpcomingReceive precedes Receive, and UpcomingAppend precedes AppendDatagram.
+	UpcomingReceive = core.UpcomingReceive
+	UpcomingAppend  = core.UpcomingAppend
+)
 
 // Never is the Deadline of a link with nothing to wait for.
 const Never = pace.Never

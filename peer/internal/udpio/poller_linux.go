@@ -54,10 +54,8 @@ func (p *poller) register() (err error) {
 	if err := p.file.SetReadDeadline(time.Time{}); err != nil {
 		return err
 	}
-	if p.raw, err = p.file.SyscallConn(); err != nil {
-		return err
-	}
-	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.epoll, unix.EPOLL_CTL_ADD, p.socket, &unix.EpollEvent{}))
+	p.raw, err = p.file.SyscallConn()
+	return err
 }
 
 // waitReadable returns when the socket is readable, on wake, or after d.
@@ -107,7 +105,9 @@ func (p *poller) park(events int16) {
 	p.events = events
 	_ = p.raw.Read(p.isReady) // the deadline or a closed file: both just end the wait
 	if p.armed {
-		p.watch(0)
+		// Even an entry for no events would cost a callback for each datagram sent or received.
+		_ = unix.EpollCtl(p.epoll, unix.EPOLL_CTL_DEL, p.socket, nil) // it is there, so this cannot fail
+		p.armed = false
 	}
 }
 
@@ -115,16 +115,14 @@ func (p *poller) park(events int16) {
 // what was ready before.
 func (p *poller) armAndCheck(uintptr) bool {
 	if !p.armed {
-		p.watch(uint32(p.events)) // poll and epoll number these events alike
+		// poll and epoll number these events alike.
+		p.armed = unix.EpollCtl(p.epoll, unix.EPOLL_CTL_ADD, p.socket, &unix.EpollEvent{Events: uint32(p.events)}) == nil
+		if !p.armed { // the kernel is short of memory, so look again soon
+			p.setDeadline(time.Now().Add(time.Millisecond))
+		}
 	}
 	var noWait unix.Timespec
 	query := unix.PollFd{Fd: int32(p.socket), Events: p.events}
 	_, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&query)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
 	return errno == 0 && query.Revents != 0
-}
-
-func (p *poller) watch(events uint32) {
-	p.armed = events != 0
-	// Changing an entry of our own allocates nothing in the kernel, so it cannot fail.
-	_ = unix.EpollCtl(p.epoll, unix.EPOLL_CTL_MOD, p.socket, &unix.EpollEvent{Events: events})
 }

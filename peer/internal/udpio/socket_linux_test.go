@@ -186,27 +186,28 @@ func TestNoAllocationPerDatagram(t *testing.T) {
 // An arrival can wake a thread only through an epoll descriptor that watches the socket.
 func TestNothingWatchesTheSocketOutsideWait(t *testing.T) {
 	s := listen(t, "127.0.0.1:0", Options{}).(*batchSocket)
-	s.Wait(time.Microsecond)
 	var stat unix.Stat_t
 	if err := unix.Fstat(s.fd, &stat); err != nil {
 		t.Fatal(err)
 	}
-	names, _ := filepath.Glob("/proc/self/fdinfo/*")
-	var masks []uint32
-	for _, name := range names {
-		info, _ := os.ReadFile(name)
-		for line := range strings.Lines(string(info)) {
-			var fd, mask uint32
-			if _, err := fmt.Sscanf(line, "tfd: %d events: %x", &fd, &mask); err == nil && strings.Contains(line, fmt.Sprintf(" ino:%x ", stat.Ino)) {
-				masks = append(masks, mask&(unix.EPOLLIN|unix.EPOLLOUT))
+	watchers := func() (count int) {
+		names, _ := filepath.Glob("/proc/self/fdinfo/*")
+		for _, name := range names {
+			info, _ := os.ReadFile(name)
+			for line := range strings.Lines(string(info)) {
+				if strings.HasPrefix(line, "tfd:") && strings.Contains(line, fmt.Sprintf(" ino:%x ", stat.Ino)) {
+					count++
+				}
 			}
 		}
+		return count
 	}
-	if len(masks) == 0 {
+	s.poller.events = unix.POLLIN
+	if s.poller.armAndCheck(0); watchers() == 0 {
 		t.Skip("this kernel does not list epoll entries")
 	}
-	if !slices.Equal(masks, []uint32{0}) {
-		t.Errorf("watched for events %x, want one entry that is disarmed", masks)
+	if s.Wait(time.Microsecond); watchers() != 0 {
+		t.Errorf("%d epoll descriptors still watch the socket", watchers())
 	}
 }
 

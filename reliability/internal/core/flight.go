@@ -61,6 +61,9 @@ type Flight struct {
 	pace     *pace.Controller
 	receiver Receiver
 	stats    *Stats
+
+	firstDatagrams [4]sentDatagram
+	firstCargo     [4]Cargo
 }
 
 // Next is the number of the datagram being built.

@@ -19,6 +19,8 @@ type queued struct {
 	spareBits  uint8
 	compressed bool
 	control    bool
+	// small holds a tick, which then costs no cache miss of its own.
+	small [32]byte
 }
 
 // largestReused keeps the pool from pinning the buffers of large messages.
@@ -29,6 +31,10 @@ var queuedPool = sync.Pool{New: func() any { return new(queued) }}
 func (q *queued) store(data []byte, shared bool) {
 	if shared {
 		q.data = data
+		return
+	}
+	if len(data) <= len(q.small) {
+		q.data = append(q.small[:0], data...)
 		return
 	}
 	q.buffer = append(q.buffer[:0], data...)

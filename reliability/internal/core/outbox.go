@@ -47,6 +47,8 @@ type Outbox struct {
 
 	receiver Receiver
 	stats    *Stats
+
+	firstLanes [2]lane
 }
 
 // Empty reports whether nothing is queued.

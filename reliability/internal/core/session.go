@@ -47,8 +47,10 @@ type awaitedReceipt struct{ unit, id uint64 }
 
 // A Session is the state that a wire's link embeds. It must not be copied after Init.
 type Session struct {
-	state    State
-	Outbox   Outbox
+	// Send uses only the first two, and a tick nothing from inbox on.
+	state  State
+	Outbox Outbox
+
 	Flight   Flight
 	Pace     pace.Controller
 	Live     Liveness
@@ -59,9 +61,9 @@ type Session struct {
 	ackedUnits seq.Window
 	progressAt time.Duration
 	receipts   seq.Ring[awaitedReceipt]
+	receiver   Receiver
 
 	inbox        inbox
-	receiver     Receiver
 	ending       Ending
 	shutdown     bool
 	closeTimeout time.Duration
@@ -76,6 +78,9 @@ func (s *Session) Init(c *Config, partSize int) {
 	s.Outbox = Outbox{maxBytes: cmp.Or(c.MaxQueueBytes, DefaultMaxQueueBytes), partSize: partSize, receiver: c.Receiver, stats: &s.Counters}
 	s.inbox = inbox{maxBytes: cmp.Or(c.MaxReceiveBytes, DefaultMaxReceiveBytes), receiver: c.Receiver, stats: &s.Counters}
 	s.Flight = Flight{pace: &s.Pace, receiver: c.Receiver, stats: &s.Counters}
+	s.Flight.datagrams.Use(s.Flight.firstDatagrams[:])
+	s.Flight.cargo.Use(s.Flight.firstCargo[:])
+	s.Outbox.lanes = s.Outbox.firstLanes[:0]
 	interval := cmp.Or(c.PingInterval, DefaultPingInterval)
 	s.Live = Liveness{interval: interval, timeout: cmp.Or(c.Timeout, 4*interval), lastHeard: c.Now, nextPing: c.Now}
 	if c.RemoteClock != 0 {

@@ -31,15 +31,13 @@ const (
 // from the network reaches Input: acknowledged datagrams are put to it as ACK
 // segments written here.
 type arq struct {
-	core    *kcp.KCP
+	core    kcp.KCP
 	pollAt  time.Duration
 	next    uint64 // the number that kcp-go gives the next segment
 	stamp   uint32 // kcp-go's timestamp on the newest segment
-	acked   []core.Cargo
-	input   []byte
 	resends []byte // raw segments that wait for the pacer, after the first resent bytes
 	resent  int
-	waiting seq.Bits
+	waiting *seq.Bits // the numbers in resends; nil until there is one
 }
 
 type segmentHeader struct {
@@ -60,13 +58,8 @@ func appendControlSegment(dst []byte, command byte, stamp, number, una uint32) [
 }
 
 func (a *arq) init() {
-	a.core, a.pollAt = kcp.NewKCP(0, a.output), pace.Never
-	// kcp-go's own congestion window falls to one segment at every timeout; package pace replaces it.
-	a.core.NoDelay(1, resendMargin, 2, 1)
-	a.core.WndSize(segmentWindow, 0)
-	// It assumes a window of 32 at the other end until told otherwise.
-	a.input = appendControlSegment(a.input, kcp.IKCP_CMD_WINS, 0, 0, 0)
-	a.core.Input(a.input, kcp.IKCP_PACKET_REGULAR, false)
+	initKCP(&a.core, a.output)
+	a.pollAt = pace.Never
 }
 
 // output is called inside flush and Input, with a buffer that kcp-go reuses.
@@ -77,6 +70,9 @@ func (a *arq) output(buffer []byte, size int) {
 		case h.command != kcp.IKCP_CMD_PUSH:
 		case number == a.next:
 			a.stamp = h.stamp
+		case a.waiting == nil:
+			a.waiting = new(seq.Bits)
+			fallthrough
 		case !a.waiting.Has(number):
 			a.waiting.Set(number)
 			a.resends = append(a.resends, raw[:kcp.IKCP_OVERHEAD+h.size]...)
@@ -90,6 +86,7 @@ func (a *arq) widen(number uint32) uint64 { return seq.Nearest(number, 32, a.nex
 // send hands over a new segment of 1 to maxSegment bytes, which the caller
 // transmits at once, and for which the window has room.
 func (a *arq) send(now time.Duration, segment []byte) core.Cargo {
+	defer lendWorkspace(&a.core).takeBack(&a.core)
 	a.core.Send(segment)
 	a.flush(now)
 	a.next++
@@ -100,6 +97,7 @@ func (a *arq) send(now time.Duration, segment []byte) core.Cargo {
 // while an acknowledged segment waits behind a hole.
 func (a *arq) poll(now time.Duration) {
 	if now >= a.pollAt {
+		defer lendWorkspace(&a.core).takeBack(&a.core)
 		a.flush(now)
 	}
 }
@@ -111,35 +109,32 @@ func (a *arq) resendAll(now time.Duration) {
 }
 
 func (a *arq) flush(now time.Duration) {
-	a.pollAt = now + time.Duration(flush(a.core, kcp.IKCP_FLUSH_FULL))*time.Millisecond
+	a.pollAt = now + time.Duration(flush(&a.core, kcp.IKCP_FLUSH_FULL))*time.Millisecond
 }
 
-// confirm tells kcp-go of the segments in a.acked. All below firstUnacked have
+// confirm tells kcp-go of the segments in acked. All below firstUnacked have
 // arrived. timed says that they may serve as a round-trip sample.
-func (a *arq) confirm(firstUnacked uint64, timed bool) {
-	if len(a.acked) == 0 {
+func (a *arq) confirm(acked []core.Cargo, firstUnacked uint64, timed bool) {
+	if len(acked) == 0 {
 		return
 	}
-	una := uint32(firstUnacked)
-	a.input = a.input[:0]
-	for _, c := range a.acked {
+	una, w := uint32(firstUnacked), lendWorkspace(&a.core)
+	defer w.takeBack(&a.core)
+	w.input = w.input[:0]
+	for _, c := range acked {
 		if c.Unit >= firstUnacked {
-			a.input = appendControlSegment(a.input, kcp.IKCP_CMD_ACK, c.Stamp, uint32(c.Unit), una)
+			w.input = appendControlSegment(w.input, kcp.IKCP_CMD_ACK, c.Stamp, uint32(c.Unit), una)
 		}
 	}
 	// Input takes its round-trip sample from the last ACK, even if that one is not news.
-	a.input = appendControlSegment(a.input, kcp.IKCP_CMD_ACK, longestHeld(a.acked), una-1, una)
+	w.input = appendControlSegment(w.input, kcp.IKCP_CMD_ACK, longestHeld(acked), una-1, una)
 	kind := kcp.IKCP_PACKET_FEC
 	if timed {
 		kind = kcp.IKCP_PACKET_REGULAR
 	}
-	a.core.Input(a.input, kind, false)
+	a.core.Input(w.input, kind, false)
 	if a.core.WaitSnd() == 0 {
 		a.pollAt = pace.Never
-	}
-	a.acked = a.acked[:0]
-	if cap(a.input) > keptBuffer {
-		a.acked, a.input = nil, nil
 	}
 }
 

@@ -7,6 +7,9 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash"
+	"reflect"
+
+	"github.com/rakwire/rakwire/reliability/internal/cache"
 )
 
 // First bytes of a connection's datagrams, and the headers they start.
@@ -51,6 +54,15 @@ func newSealer(key [32]byte, plaintext bool) sealer {
 		panic(err) // AES has the block size that GCM needs
 	}
 	return sealer{aead: aead}
+}
+
+// gcmState is about the size of the standard library's round keys and tables.
+const gcmState = 768
+
+func (s *sealer) prefetch() {
+	if state := reflect.ValueOf(s.aead); state.Kind() == reflect.Pointer {
+		cache.Prefetch(state.UnsafePointer(), gcmState)
+	}
 }
 
 func (s *sealer) tagSize() int {

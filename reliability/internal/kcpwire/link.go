@@ -5,6 +5,7 @@ package kcpwire
 import (
 	"cmp"
 	"time"
+	"unsafe"
 
 	"github.com/rakwire/rakwire/reliability/internal/core"
 	"github.com/rakwire/rakwire/reliability/internal/fec"
@@ -35,8 +36,6 @@ type Options struct {
 
 // A Link is one end of a connection.
 type Link struct {
-	core.Session
-
 	client       bool
 	connectionID uint32
 	maxDatagram  int
@@ -58,6 +57,8 @@ type Link struct {
 	arq         arq
 	arrivals    arrivals
 	segments    seq.Window // received
+
+	core.Session // last, since it ends with what a tick does not use
 }
 
 // New returns a link. A client's is Open, and its Receiver has been told.
@@ -108,3 +109,16 @@ func (l *Link) Deadline(now time.Duration) time.Duration {
 }
 
 func (l *Link) pingAt() time.Duration { return min(l.Live.PingAt(), l.roaming.probeAt) }
+
+// Prefetch starts loading the memory that the upcoming call needs.
+func (l *Link) Prefetch(next core.Upcoming) {
+	core.Prefetch(unsafe.Pointer(l), unsafe.Offsetof(l.Session), next)
+	switch next {
+	case core.UpcomingReceive:
+		l.in.prefetch()
+		prefetchSegments(&l.arq.core)
+	case core.UpcomingAppend:
+		l.out.prefetch()
+		prefetchSegments(&l.arq.core)
+	}
+}

@@ -120,9 +120,10 @@ func (l *Link) takeAck(now time.Duration, ack *ackFrame) error {
 	if ack.delay != untimed {
 		l.Flight.Measure(now, newest, time.Duration(ack.delay)*time.Millisecond)
 	}
+	segments := make([]core.Cargo, 0, 16)
 	acked := func(c core.Cargo) {
 		if l.AckUnit(now, c.Unit) {
-			l.arq.acked = append(l.arq.acked, c)
+			segments = append(segments, c)
 		}
 	}
 	end := newest + 1
@@ -136,7 +137,7 @@ func (l *Link) takeAck(now time.Duration, ack *ackFrame) error {
 		}
 		end -= length
 	}
-	l.arq.confirm(l.FirstUnacked(), ack.delay != untimed)
+	l.arq.confirm(segments, l.FirstUnacked(), ack.delay != untimed)
 	// Once the close frame has left, every datagram that wants an acknowledgement carries it.
 	if l.closeTries > 0 && newest >= l.firstClose {
 		l.farewells = 0

@@ -45,7 +45,7 @@ func TestKCPsSegmentNumberAndClockWrap(t *testing.T) {
 		const first = 1<<32 - 200
 		p := newPair(t, core.Config{}, noRepair)
 		for _, name := range []string{"snd_una", "snd_nxt"} {
-			*(*uint32)(reflect.ValueOf(p.client.arq.core).Elem().FieldByName(name).Addr().UnsafePointer()) = first
+			*(*uint32)(reflect.ValueOf(&p.client.arq.core).Elem().FieldByName(name).Addr().UnsafePointer()) = first
 		}
 		p.client.arq.next = first
 		p.client.StartUnitsAt(first)

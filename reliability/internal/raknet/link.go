@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/netip"
 	"time"
+	"unsafe"
 
 	"github.com/rakwire/rakwire/reliability/internal/core"
 	"github.com/rakwire/rakwire/reliability/internal/pace"
@@ -55,8 +56,6 @@ type Options struct {
 
 // A Link is one end of a connection.
 type Link struct {
-	core.Session
-
 	game        core.Receiver
 	maxDatagram int
 	now         time.Duration // of the datagram being received
@@ -75,6 +74,8 @@ type Link struct {
 	arrivals arrivals
 	unacked  unacked
 	received seq.Window // reliable indices
+
+	core.Session // last, since it ends with what a tick does not use
 }
 
 // New returns a link that is Opening.
@@ -85,6 +86,7 @@ func New(c core.Config, o Options) *Link {
 		wholeBytes: o.Version >= versionOfGoRakNet, shiftTimestamps: o.ShiftTimestamps,
 		opening: &opening{Options: o, began: c.Now},
 	}
+	l.unacked.init()
 	c.Receiver = (*sorter)(l)
 	l.Init(&c, c.MaxDatagram-fragmentOverhead)
 	l.guessRTT(c.Now, c.RTT)
@@ -139,3 +141,8 @@ func (l *Link) Deadline(now time.Duration) time.Duration {
 // talking is false during the handshake, since a stock server bans a client
 // whose first message is not the connection request, and after the last words.
 func (l *Link) talking() bool { return l.opening == nil && l.lastWords == nil }
+
+// Prefetch starts loading the memory that the upcoming call needs.
+func (l *Link) Prefetch(next core.Upcoming) {
+	core.Prefetch(unsafe.Pointer(l), unsafe.Offsetof(l.Session), next)
+}

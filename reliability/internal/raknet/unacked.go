@@ -24,6 +24,15 @@ type unacked struct {
 
 	due      seq.Ring[uint64] // units to send
 	resendAt time.Duration
+
+	// A tick or two fit here, beside the rest of the link.
+	firstFrames [4]storedFrame
+	firstBytes  [128]byte
+}
+
+func (u *unacked) init() {
+	u.frames.Use(u.firstFrames[:])
+	u.bytes = u.firstBytes[:0]
 }
 
 // add stores f as the next unit, and returns its encoding.
@@ -53,6 +62,6 @@ func (u *unacked) dropBelow(first uint64) {
 // shrink gives back what a burst left over. It is called rarely, so that a steady stream allocates nothing.
 func (u *unacked) shrink() {
 	if cap(u.bytes) > keptBuffer && len(u.bytes) < cap(u.bytes)/8 {
-		u.bytes = append([]byte(nil), u.bytes...)
+		u.bytes = append(u.firstBytes[:0], u.bytes...)
 	}
 }

@@ -22,6 +22,10 @@ func (r *Ring[T]) Next() uint64 { return r.next }
 // Len is the number of elements held.
 func (r *Ring[T]) Len() int { return int(r.next - r.first) }
 
+// Use gives an empty ring its first slots, a power of two of them. Where they lie
+// beside the ring, reaching an element costs no further cache miss.
+func (r *Ring[T]) Use(slots []T) { r.slots = slots }
+
 // StartAt sets the numbering of an empty ring.
 func (r *Ring[T]) StartAt(n uint64) { r.first, r.next = n, n }
 

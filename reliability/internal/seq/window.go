@@ -18,7 +18,7 @@ func (b *Bits) Clear(n uint64) { b[n%Span/64] &^= 1 << (n % 64) }
 // A Window records numbers that must all turn up in the end, in any order.
 type Window struct {
 	next  uint64
-	ahead Bits
+	ahead *Bits // nil until a number comes early
 }
 
 // Next is the lowest number still missing.
@@ -31,18 +31,24 @@ func (w *Window) StartAt(n uint64) { w.next = n }
 func (w *Window) Fits(n uint64) bool { return n < w.next+Span }
 
 // Has reports whether n was added.
-func (w *Window) Has(n uint64) bool { return n < w.next || w.Fits(n) && w.ahead.Has(n) }
+func (w *Window) Has(n uint64) bool {
+	return n < w.next || w.ahead != nil && w.Fits(n) && w.ahead.Has(n)
+}
 
 // Add records n and reports whether it fits and is new.
 func (w *Window) Add(n uint64) bool {
-	if !w.Fits(n) || w.Has(n) {
+	switch {
+	case !w.Fits(n) || w.Has(n):
 		return false
+	case n == w.next:
+		for w.next++; w.ahead != nil && w.ahead.Has(w.next); w.next++ {
+			w.ahead.Clear(w.next)
+		}
+		return true
+	case w.ahead == nil:
+		w.ahead = new(Bits)
 	}
 	w.ahead.Set(n)
-	for w.ahead.Has(w.next) {
-		w.ahead.Clear(w.next)
-		w.next++
-	}
 	return true
 }
 
