@@ -40,8 +40,7 @@ type acceptor struct {
 func newAcceptor(s *Server, l *loop, secret handshake.Secret) *acceptor {
 	a := &acceptor{server: s, loop: l}
 	if slices.Contains(s.config.Wires, l.wire) {
-		public := s.PublicKey()
-		a.kcp = handshake.NewKCPGate(s.config.kcpSettings(l.wire), s.config.Key.private.Bytes(), public[:], secret)
+		a.kcp = handshake.NewKCPGate(s.config.kcpSettings(l.wire), s.config.Key.private, secret)
 	}
 	if slices.Contains(s.config.Wires, RakNet) && l.wire != TCP {
 		a.rakNet = handshake.NewRakNetGate(s.config.rakNetSettings(), s.rakNet, secret)

@@ -122,7 +122,7 @@ func (d *kcpDialer) takeCookie(now time.Duration, datagram []byte) error {
 	d.prefix[0] = typeInit
 	prologue := binary.BigEndian.AppendUint16(bytes.Clone(d.prefix[:]), uint16(d.MaxDatagram))
 	state, err := noise.NewHandshakeState(noise.Config{
-		CipherSuite: suite, Pattern: pattern(d.serverKey != nil), Initiator: true, Prologue: prologue, PeerStatic: d.serverKey,
+		CipherSuite: newSuite(nil), Pattern: pattern(d.serverKey != nil), Initiator: true, Prologue: prologue, PeerStatic: d.serverKey,
 	})
 	if err == nil {
 		d.greeting, _, _, err = state.WriteMessage(nil, nil)

@@ -68,8 +68,6 @@ const (
 // IsKCP reports whether a datagram's first byte belongs to the KCP wire.
 func IsKCP(first byte) bool { return first >= 0x40 && first <= 0x7f }
 
-var suite = noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256)
-
 func pattern(pinned bool) noise.HandshakePattern {
 	if pinned {
 		return noise.HandshakeNK

@@ -2,6 +2,7 @@ package handshake
 
 import (
 	"bytes"
+	"crypto/ecdh"
 	"crypto/hmac"
 	"encoding/binary"
 	"net/netip"
@@ -42,13 +43,14 @@ type Registry interface {
 // A KCPGate is the server's side of the KCP wire's handshake. It is not safe for concurrent use.
 type KCPGate struct {
 	settings KCPSettings
+	private  *ecdh.PrivateKey
 	key      noise.DHKey
 	cookies  signer
 }
 
-// NewKCPGate returns a gate for a server with the given X25519 key pair.
-func NewKCPGate(s KCPSettings, private, public []byte, secret Secret) *KCPGate {
-	return &KCPGate{settings: s, key: noise.DHKey{Private: private, Public: public}, cookies: newSigner(secret)}
+// NewKCPGate returns a gate for a server with the given X25519 key.
+func NewKCPGate(s KCPSettings, private *ecdh.PrivateKey, secret Secret) *KCPGate {
+	return &KCPGate{settings: s, private: private, key: keyPair(private), cookies: newSigner(secret)}
 }
 
 // AppendReply handles a datagram that belongs to no connection, and appends the answer, if it deserves one.
@@ -107,7 +109,7 @@ func (g *KCPGate) answerInit(dst []byte, now time.Duration, from netip.AddrPort,
 // agree runs Noise, and leaves its second message in the ticket.
 func (g *KCPGate) agree(request []byte, id uint32, ticket *Ticket) (*Terms, error) {
 	state, err := noise.NewHandshakeState(noise.Config{
-		CipherSuite: suite, Pattern: pattern(request[flagsAt]&flagPinned != 0),
+		CipherSuite: newSuite(g.private), Pattern: pattern(request[flagsAt]&flagPinned != 0),
 		Prologue: bytes.Clone(request[:prologueSize]), StaticKeypair: g.key,
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package kcpwire
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -20,6 +21,9 @@ const (
 	maxSegment = kcp.IKCP_MTU_DEF - kcp.IKCP_OVERHEAD
 	// resendMargin, in ms, is the least that the timeout exceeds the round trip by. It covers delayed acks.
 	resendMargin = 50
+	// A segment of up to smallSegment bytes, such as a tick, is stored with its connection.
+	smallSegment   = 48
+	mostSmallSlots = 64
 	// keptBuffer is the largest buffer worth keeping after a burst.
 	keptBuffer = 4096
 )
@@ -38,6 +42,9 @@ type arq struct {
 	resends []byte // raw segments that wait for the pacer, after the first resent bytes
 	resent  int
 	waiting *seq.Bits // the numbers in resends; nil until there is one
+
+	small      [][smallSegment]byte // by segment number
+	firstSmall [firstSegments][smallSegment]byte
 }
 
 type segmentHeader struct {
@@ -59,7 +66,7 @@ func appendControlSegment(dst []byte, command byte, stamp, number, una uint32) [
 
 func (a *arq) init() {
 	initKCP(&a.core, a.output)
-	a.pollAt = pace.Never
+	a.pollAt, a.small = pace.Never, a.firstSmall[:]
 }
 
 // output is called inside flush and Input, with a buffer that kcp-go reuses.
@@ -86,11 +93,28 @@ func (a *arq) widen(number uint32) uint64 { return seq.Nearest(number, 32, a.nex
 // send hands over a new segment of 1 to maxSegment bytes, which the caller
 // transmits at once, and for which the window has room.
 func (a *arq) send(now time.Duration, segment []byte) core.Cargo {
-	defer lendWorkspace(&a.core).takeBack(&a.core)
-	a.core.Send(segment)
+	slot, w := a.smallSlot(len(segment)), lendWorkspace(&a.core)
+	defer w.takeBack(&a.core)
+	if slot != nil {
+		w.sendInPlace(append(slot[:0], segment...))
+	} else {
+		a.core.Send(segment)
+	}
 	a.flush(now)
 	a.next++
 	return core.Cargo{Unit: a.next - 1, Stamp: a.stamp}
+}
+
+// smallSlot returns storage for the next segment, or nil if kcp-go must provide it.
+func (a *arq) smallSlot(size int) *[smallSegment]byte {
+	inFlight := a.core.WaitSnd()
+	if size > smallSegment || inFlight >= mostSmallSlots {
+		return nil
+	}
+	if inFlight >= len(a.small) { // those in flight stay where they are
+		a.small = make([][smallSegment]byte, 1<<bits.Len(uint(inFlight)))
+	}
+	return &a.small[a.next&uint64(len(a.small)-1)]
 }
 
 // poll runs the resend timers. Check is no guide to them: it keeps saying "now"

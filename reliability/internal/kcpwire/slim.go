@@ -11,9 +11,10 @@ import (
 	"github.com/rakwire/rakwire/reliability/internal/cache"
 )
 
-// NewKCP gives each connection 20 KB of queues and buffer. Most of it is either never used
-// here or only during a call, and with thousands of clients each use of it misses the cache.
-// So this file sets four unexported fields. Their names and types are checked at start-up.
+// NewKCP gives each connection 20 KB of queues and buffer, and Send gives each segment 1.5 KB.
+// Most of that is never used here, or only during a call, and with thousands of clients each
+// use of it misses the cache. So this file, and no other, sets unexported fields of kcp-go's.
+// Their names and types are checked at start-up.
 
 // firstSegments is the size at which the ring of unacknowledged segments starts. kcp-go grows it.
 const firstSegments = 4
@@ -22,16 +23,31 @@ var (
 	// template's empty receive queues are only read, so all connections share them.
 	template = newTemplate()
 
-	outputField   = kcpField("output", reflect.Func)
-	bufferField   = kcpField("buffer", reflect.Slice)
-	unsentField   = kcpField("snd_queue", reflect.Pointer)
-	inFlightField = kcpField("snd_buf", reflect.Pointer)
+	kcpType = reflect.TypeFor[kcp.KCP]()
+
+	outputField   = field(kcpType, "output", reflect.Func)
+	bufferField   = field(kcpType, "buffer", reflect.Slice)
+	unsentField   = field(kcpType, "snd_queue", reflect.Pointer)
+	inFlightField = field(kcpType, "snd_buf", reflect.Pointer)
+
+	ringType   = inFlightField.Type.Elem()
+	headField  = field(ringType, "head", reflect.Int)
+	tailField  = field(ringType, "tail", reflect.Int)
+	slotsField = field(ringType, "elements", reflect.Slice)
+	dataField  = field(slotsField.Type.Elem(), "data", reflect.Slice)
+
+	// segmentRingType is a kcp.RingBuffer of segments, followed by its first slots.
+	segmentRingType = reflect.StructOf([]reflect.StructField{
+		{Name: "Ring", Type: ringType}, {Name: "Slots", Type: reflect.ArrayOf(firstSegments, slotsField.Type.Elem())},
+	})
+	segmentRingSize = segmentRingType.Size()
+	firstSlotAt     = segmentRingType.Field(1).Offset
 )
 
-func kcpField(name string, kind reflect.Kind) reflect.StructField {
-	f, ok := reflect.TypeFor[kcp.KCP]().FieldByName(name)
+func field(of reflect.Type, name string, kind reflect.Kind) reflect.StructField {
+	f, ok := of.FieldByName(name)
 	if !ok || f.Type.Kind() != kind {
-		panic(fmt.Sprintf("rakwire needs kcp-go v5.7.6, whose KCP has a %v named %s", kind, name))
+		panic(fmt.Sprintf("rakwire needs kcp-go v5.7.6, whose %v has a %v named %s", of, kind, name))
 	}
 	return f
 }
@@ -50,18 +66,9 @@ func newTemplate() *kcp.KCP {
 	return k
 }
 
-// segmentRingType is a kcp.RingBuffer of kcp-go's unexported segments, followed by its first slots.
-var segmentRingType = func() reflect.Type {
-	ring := inFlightField.Type.Elem()
-	slots, _ := ring.FieldByName("elements")
-	return reflect.StructOf([]reflect.StructField{
-		{Name: "Ring", Type: ring}, {Name: "Slots", Type: reflect.ArrayOf(firstSegments, slots.Type.Elem())},
-	})
-}()
-
 func newSegmentRing() unsafe.Pointer {
 	both := reflect.New(segmentRingType)
-	slots := both.Elem().Field(0).FieldByName("elements")
+	slots := both.Elem().Field(0).FieldByIndex(slotsField.Index)
 	reflect.NewAt(slots.Type(), slots.Addr().UnsafePointer()).Elem().Set(both.Elem().Field(1).Slice(0, firstSegments))
 	return both.UnsafePointer()
 }
@@ -75,7 +82,7 @@ func initKCP(k *kcp.KCP, output func([]byte, int)) {
 }
 
 func prefetchSegments(k *kcp.KCP) {
-	cache.Prefetch(*fieldOf[unsafe.Pointer](k, &inFlightField), segmentRingType.Size())
+	cache.Prefetch(*fieldOf[unsafe.Pointer](k, &inFlightField), segmentRingSize)
 }
 
 // A workspace is the memory that a KCP needs only during a call.
@@ -93,6 +100,12 @@ func lendWorkspace(k *kcp.KCP) *workspace {
 	w := workspaces.Get().(*workspace)
 	*fieldOf[unsafe.Pointer](k, &unsentField), *fieldOf[[]byte](k, &bufferField) = w.unsent, w.buffer
 	return w
+}
+
+// sendInPlace is Send for a segment that stays unchanged until it is acknowledged.
+func (w *workspace) sendInPlace(segment []byte) {
+	*(*[]byte)(unsafe.Add(w.unsent, firstSlotAt+dataField.Offset)) = segment
+	*(*int)(unsafe.Add(w.unsent, headField.Offset)), *(*int)(unsafe.Add(w.unsent, tailField.Offset)) = 0, 1
 }
 
 // takeBack leaves k with the template's empty queue, for WaitSnd to read.
