@@ -17,8 +17,11 @@ import (
 // clientSocket keeps a client small: a process may hold many.
 var clientSocket = udpio.Options{Batch: 64, BufferBytes: 2 << 20}
 
-// fallbackAfter is ten hellos: even on a very lossy path, one of them is answered.
-const fallbackAfter = 2 * time.Second
+const (
+	// fallbackAfter is ten hellos: even on a very lossy path, one of them is answered.
+	fallbackAfter = 2 * time.Second
+	lastChance    = 300 * time.Millisecond
+)
 
 var errSilent = errors.New("nothing answers on UDP")
 
@@ -139,6 +142,11 @@ func (c *Client) connectAuto(ctx context.Context) error {
 	start := time.Now()
 	r, tcpErr := c.openRoute(ctx, TCP, patience-silence)
 	if tcpErr == nil {
+		// The server may only just have started, so UDP gets a last chance.
+		if err := c.connectOn(ctx, KCP, patience, min(lastChance, silence)); !errors.Is(err, errSilent) {
+			c.to.release(r)
+			return err
+		}
 		return c.connectOver(ctx, r, patience, patience)
 	}
 	// With no TCP either, the rest of the time goes to UDP after all.

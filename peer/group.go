@@ -58,7 +58,10 @@ func (g *Group) remove(c *Conn) {
 	moved := members[last]
 	moved.groups[moved.membership(g)].index = index
 	members[index], members[last] = moved, nil
-	g.members[c.loop.index] = members[:last]
+	if members = members[:last]; last == 0 && cap(members) >= crowd {
+		members = nil
+	}
+	g.members[c.loop.index] = members
 	c.groups = slices.Delete(c.groups, at, at+1)
 }
 

@@ -17,6 +17,8 @@ const (
 	// gatherTime. Waking for every acknowledgement would cost more than handling it.
 	crowd      = 64
 	gatherTime = time.Millisecond
+	// While it works through a broadcast to a crowd, a loop reads only every turnsPerRead turns.
+	turnsPerRead = 4
 	// warningGap keeps a failing socket from flooding the log.
 	warningGap = 10 * time.Second
 )
@@ -95,8 +97,12 @@ func (l *loop) count() int { return len(l.conns) - len(l.freeSlots) }
 
 // run turns until the loop is stopping and its last connection has ended.
 func (l *loop) run() (failure error) {
-	for {
-		in, err := l.socket.Read()
+	for unread := 0; ; {
+		var in []udpio.Datagram
+		var err error
+		if unread == 0 {
+			in, err = l.socket.Read()
+		}
 		l.mu.Lock()
 		l.asleep = false
 		now := l.endpoint.clock.now()
@@ -108,6 +114,9 @@ func (l *loop) run() (failure error) {
 		idle, finished := !l.hasWork() && len(in) < cap(l.out), l.stopping && l.count() == 0
 		wakeAt, crowded := l.timers.Next(), l.count() >= crowd
 		l.asleep = idle && !finished
+		if unread++; !l.hasWork() || len(in) == cap(l.out) || !crowded || unread == turnsPerRead {
+			unread = 0
+		}
 		l.mu.Unlock()
 
 		l.write(now)
@@ -151,6 +160,9 @@ func (l *loop) turn(now time.Duration, in []udpio.Datagram) {
 		rest := copy(l.dirty, l.dirty[l.served:])
 		clear(l.dirty[rest:])
 		l.dirty, l.served = l.dirty[:rest], 0
+	}
+	if l.count() == 0 && len(l.dirty)+len(l.held) == 0 && len(l.conns) >= crowd { // give back what a crowd has left behind
+		l.conns, l.freeSlots, l.dirty, l.held, l.timers = nil, nil, nil, nil, wheel.Wheel{}
 	}
 }
 

@@ -129,6 +129,15 @@ func (s *Server) PublicKey() PublicKey { return s.config.Key.Public() }
 // Len returns the number of connections.
 func (s *Server) Len() int { return s.everyone.Len() }
 
+// Backlog returns the number of connections that are waiting for a loop to get to them. If many
+// still are when the next tick is due, the server is not keeping up.
+func (s *Server) Backlog() (n int) {
+	for _, l := range s.loops {
+		l.do(func() { n += len(l.dirty) - l.served })
+	}
+	return n
+}
+
 // Conns returns the connections, in no order.
 func (s *Server) Conns() []*Conn { return s.everyone.Conns() }
 

@@ -162,6 +162,12 @@ func TestAutoFallsBackOnlyWhereUDPIsSilent(t *testing.T) {
 			}
 		})
 	}
+	simulate(t, clean, config, func(r *rig) {
+		r.network.DropAllFor(fallbackAfter - time.Millisecond)
+		if got := r.join().Conn().Wire(); got != KCP {
+			r.Errorf("with a server that starts just before the fallback, the wire is %v", got)
+		}
+	})
 	simulate(t, clean, Config{Wire: Auto}, func(r *rig) {
 		r.network.DropAllFor(3 * time.Second)
 		if got := r.join().Conn().Wire(); got != KCP {

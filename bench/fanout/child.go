@@ -16,6 +16,7 @@ type job struct {
 	Row              string
 	Clients, Rate    int
 	Address          string
+	SharedSocket     bool
 	Warmup, Duration time.Duration
 	Profile          string // the start of the files' paths
 }
@@ -24,7 +25,7 @@ func (j *job) loadOptions() load.Options {
 	c := contenderNamed(j.Row)
 	return load.Options{
 		Address: j.Address, Clients: j.Clients, Rate: j.Rate, Warmup: j.Warmup, Duration: j.Duration,
-		Wire: c.wire, Plaintext: c.plaintext, NewClient: c.newClient,
+		SharedSocket: j.SharedSocket, Wire: c.wire, Plaintext: c.plaintext, NewClient: c.newClient,
 	}
 }
 

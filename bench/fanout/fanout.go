@@ -39,6 +39,9 @@ type Options struct {
 	// Runs is how often each row is measured. The result has the medians.
 	Runs int
 
+	// SharedSocket is as in load.Options.
+	SharedSocket bool
+
 	// Child is the command line of a program that calls [Child].
 	Child []string
 	// Profile, if set, is a directory for the servers' CPU and allocation profiles of the measured time.

@@ -32,7 +32,7 @@ type trial struct {
 
 func (t *trial) run(ctx context.Context) (err error) {
 	o := t.options
-	j := job{Row: t.contender.name, Clients: t.demand.clients, Rate: t.demand.rate, Warmup: o.Warmup, Duration: cmp.Or(o.Duration, usualDuration)}
+	j := job{Row: t.contender.name, Clients: t.demand.clients, Rate: t.demand.rate, SharedSocket: o.SharedSocket, Warmup: o.Warmup, Duration: cmp.Or(o.Duration, usualDuration)}
 	if t.demand.rate == 0 {
 		j.Duration = cmp.Or(o.Duration, idleDuration)
 	}

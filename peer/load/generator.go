@@ -24,6 +24,7 @@ const (
 // A player is what the generator keeps for one client. Its session is nil before and after its life.
 type player struct {
 	session  session
+	link     reliability.Link // the session's, once open, if it has one
 	open     bool
 	giveUpAt time.Duration
 	ticks    int64 // delivered while measuring
@@ -81,12 +82,14 @@ func (g *generator) readClock() time.Duration {
 // turn handles what has arrived and what is due, or else rests.
 func (g *generator) turn() {
 	readable := g.sockets.readable()
-	for _, i := range readable {
+	for at, i := range readable {
+		g.prefetch(readable, at, reliability.UpcomingReceive)
 		g.receive(i)
 	}
 	g.due = g.due[:0]
 	g.timers.Expire(g.readClock(), func(i int) { g.due = append(g.due, i) })
-	for _, i := range g.due {
+	for at, i := range g.due {
+		g.prefetch(g.due, at, reliability.UpcomingAppend)
 		g.readClock()
 		g.serve(i)
 	}
@@ -94,6 +97,17 @@ func (g *generator) turn() {
 		from := g.now
 		g.sockets.rest(restTime)
 		g.rested += g.readClock() - from
+	}
+}
+
+// prefetch has the next clients' state loaded during this one's system calls.
+func (g *generator) prefetch(order []int, at int, next reliability.Upcoming) {
+	for _, hint := range [...]reliability.Upcoming{next, reliability.UpcomingUse} {
+		if at++; at < len(order) {
+			if link := g.players[order[at]].link; link != nil {
+				link.Prefetch(hint)
+			}
+		}
 	}
 }
 
@@ -147,6 +161,9 @@ func (g *generator) serve(i int) {
 		return
 	case state != reliability.Opening && !p.open:
 		p.open, p.giveUpAt, g.lastConnectedAt = true, wheel.Never, g.now
+		if s, ok := p.session.(*wireSession); ok {
+			p.link = s.link
+		}
 		g.dialling--
 		g.open++
 		g.connected++
@@ -164,7 +181,7 @@ func (g *generator) remove(i int) {
 	} else {
 		g.dialling--
 	}
-	p.session = nil
+	p.session, p.link = nil, nil
 	g.timers.Set(i, wheel.Never)
 }
 

@@ -1,7 +1,7 @@
 // Package load plays thousands of clients against a server, on one goroutine, and reports
 // how promptly the server's ticks reached them. A tick is any message with a timestamp.
 //
-// Each client has a socket of its own and speaks the real protocol. It needs Linux.
+// Each client has by default a socket of its own, and speaks the real protocol. It needs Linux.
 // Aim it only at a server that is yours.
 package load
 
@@ -32,6 +32,10 @@ type Options struct {
 	Rate int
 	// Warmup passes between connecting and measuring. Duration is rounded to whole ticks.
 	Warmup, Duration time.Duration
+
+	// SharedSocket gives the clients one socket, with a loopback address each, instead of a socket
+	// each. That takes far less CPU, and makes the server's sends cheaper for the kernel too.
+	SharedSocket bool
 
 	// These are as in a client's peer.Config, Password being RakNet's. All else is at its default.
 	Wire      peer.Wire
@@ -99,7 +103,7 @@ func Run(ctx context.Context, o Options) (Report, error) {
 	if server.IP == nil { // no host means this one
 		server.IP = net.IPv4(127, 0, 0, 1)
 	}
-	sockets, err := openSockets(server, o.Clients)
+	sockets, err := openSockets(ctx, server, &o)
 	if err != nil {
 		return Report{}, err
 	}

@@ -158,3 +158,23 @@ func TestBounds(t *testing.T) {
 		}
 	}
 }
+
+func TestClientsCanShareASocket(t *testing.T) {
+	for _, wire := range []peer.Wire{peer.KCP, peer.RakNet} {
+		const clients = 20
+		server := serve(t, peer.Config{})
+		o := options(server, clients)
+		o.Wire, o.SharedSocket = wire, true
+		r, err := load.Run(t.Context(), o)
+		if err != nil || r.Connected != clients || r.Delivered != r.Expected || endings(t, server, clients)[peer.Closed] != clients {
+			t.Errorf("%v: %+v, %v", wire, r, err)
+		}
+	}
+}
+
+func TestAServerThatDemandsALoginIsNamed(t *testing.T) {
+	server := serve(t, peer.Config{Login: peer.RequireToken("t")})
+	if _, err := load.Run(t.Context(), options(server, 1)); err == nil || !strings.Contains(err.Error(), "login") {
+		t.Errorf("the error is %v", err)
+	}
+}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -51,7 +52,9 @@ func (s *wireSession) Receive(now time.Duration, datagram []byte) {
 		return
 	}
 	var terms *handshake.Terms
-	if terms, s.refusal = s.dialer.Receive(now, datagram); terms != nil {
+	if terms, s.refusal = s.dialer.Receive(now, datagram); terms != nil && terms.Login {
+		s.refusal = errors.New("the server demands a login, which the load generator cannot give")
+	} else if terms != nil {
 		s.link, s.dialer = terms.Link(reliability.Config{Receiver: s, Now: now}), nil
 	}
 }

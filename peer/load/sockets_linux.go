@@ -1,6 +1,7 @@
 package load
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -9,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rakwire/rakwire/peer/internal/udpio"
 )
 
 // eventBatch is small enough that timers do not wait long for their turn.
@@ -23,7 +26,11 @@ type epollSockets struct {
 	ready  []int
 }
 
-func openSockets(server *net.UDPAddr, count int) (sockets, error) {
+func openSockets(ctx context.Context, server *net.UDPAddr, o *Options) (sockets, error) {
+	count := o.Clients
+	if o.SharedSocket {
+		return openSharedSocket(ctx, udpio.PathTo(server).Remote, count)
+	}
 	family, address, err := socketAddress(server)
 	if err != nil {
 		return nil, err

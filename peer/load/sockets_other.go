@@ -3,11 +3,12 @@
 package load
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 )
 
-func openSockets(*net.UDPAddr, int) (sockets, error) {
+func openSockets(context.Context, *net.UDPAddr, *Options) (sockets, error) {
 	return nil, fmt.Errorf("the load generator needs Linux, for epoll: %w", errors.ErrUnsupported)
 }

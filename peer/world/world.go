@@ -25,6 +25,8 @@ const (
 	defaultTick = 30
 	// eventsPerTurn is how many events may pass before the loop looks for a tick that is due.
 	eventsPerTurn = 64
+	// lateBacklog is more connections than a loop serves in one turn, so they are left from the last tick.
+	lateBacklog = 256
 	// warningGap keeps an overloaded server from flooding its log.
 	warningGap = 10 * time.Second
 )
@@ -49,7 +51,7 @@ type Config struct {
 
 // Stats counts a World's ticks.
 type Stats struct {
-	// Ticks were sent, and Overruns are those that ended after the next was due.
+	// Ticks were sent, and Overruns are those that were still being made or sent when the next was due.
 	Ticks, Overruns uint64
 	// Skipped were left out to keep the schedule.
 	Skipped uint64
@@ -181,8 +183,9 @@ func (w *World) tickIfDue() (err error) {
 	if ticks == 0 {
 		return nil
 	}
+	stillSending := w.server.Backlog() >= lateBacklog
 	w.server.Batch(func() { err = w.tick(elapsed) })
-	w.count(ticks-1, !time.Now().Before(deadline))
+	w.count(ticks-1, stillSending || !time.Now().Before(deadline))
 	return err
 }
 

@@ -20,6 +20,8 @@ type fanoutCommand struct {
 	Runs     int           `default:"3" help:"Report the median of this many runs."`
 	Profile  string        `placeholder:"DIR" help:"Write each server's CPU and allocation profiles here. That adds to its time and memory."`
 
+	SharedSocket bool `help:"Give the clients one socket and a loopback address each, for loads that one core cannot play with a socket each."`
+
 	Target    string         `placeholder:"ADDR" help:"Aim the clients at a running server of your own instead, on the wire that --rows names (kcp by default). --rate must be its --tick."`
 	ServerKey peer.PublicKey `placeholder:"KEY" help:"The target's public key."`
 	Password  string         `placeholder:"P" help:"The target's RakNet password."`
@@ -48,7 +50,7 @@ func (c *fanoutCommand) Run() error {
 	return c.Output.run(func(ctx context.Context) (result, error) {
 		return fanout.Run(ctx, fanout.Options{
 			Rows: c.Rows, Clients: clients, Rate: rate, Warmup: c.Warmup, Duration: c.Duration, Runs: c.Runs,
-			Child: []string{self, "bench", "fanout-child"}, Profile: c.Profile,
+			Child: []string{self, "bench", "fanout-child"}, Profile: c.Profile, SharedSocket: c.SharedSocket,
 			Target: c.Target, ServerKey: c.ServerKey, Password: c.Password, Progress: os.Stderr,
 		})
 	})
