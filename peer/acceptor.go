@@ -2,6 +2,7 @@ package peer
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"time"
 
@@ -124,8 +125,14 @@ func (a *acceptor) follow(now time.Duration, c *Conn, d *udpio.Datagram) {
 	if !moved {
 		return
 	}
+	// One that was waiting to take c's place has none now, and may have come in on c's room.
+	if next := a.newest.get(c.path.Remote); next != nil && next.replaces == c {
+		a.replace(next)
+	}
 	a.vacate(c)
-	a.replace(a.newest.get(d.Path.Remote))
+	for a.newest.get(d.Path.Remote) != nil {
+		a.replace(a.newest.get(d.Path.Remote))
+	}
 	c.path = d.Path
 	a.newest.set(c.path.Remote, c)
 }
@@ -167,13 +174,26 @@ func (a *acceptor) NextID() uint32 { return uint32(a.loop.index)<<slotBits | uin
 
 // Admit implements handshake.Registry.
 func (a *acceptor) Admit(ticket handshake.Ticket, terms *handshake.Terms) bool {
-	previous := a.newest.get(a.from.Remote)
-	if a.server.admitted.Add(1) > int64(a.server.config.MaxClients) && previous == nil {
+	// The newcomer displaces an earlier attempt at once, and an open connection once it is open itself.
+	var displaced, successorTo *Conn
+	if successorTo = a.newest.get(a.from.Remote); successorTo != nil && !successorTo.opened {
+		displaced, successorTo = successorTo, successorTo.replaces
+	}
+	var evicted *Conn
+	if terms.RakNet && successorTo != nil {
+		// Nothing tells two RakNet connections' datagrams apart, so they cannot share an address even
+		// briefly. And a handshake in clear must not end an encrypted connection, which can time out.
+		if successorTo.wire == RakNet {
+			evicted = successorTo
+		}
+		successorTo = nil
+	}
+	if a.server.admitted.Add(1) > int64(a.server.config.MaxClients) && cmp.Or(displaced, evicted, successorTo) == nil {
 		a.server.admitted.Add(-1) // another loop took the last place
 		return false
 	}
 	c := a.loop.add(a.now, *a.from, terms)
-	c.ticket, c.replaces = ticket, previous
+	c.ticket, c.replaces = ticket, successorTo
 	if c.login != nil {
 		c.demandLogin(a.now)
 	}
@@ -181,11 +201,8 @@ func (a *acceptor) Admit(ticket handshake.Ticket, terms *handshake.Terms) bool {
 		stream.Keep()
 	}
 	a.newest.set(a.from.Remote, c)
-	// Two RakNet connections cannot share an address even briefly: nothing tells their datagrams apart.
-	if previous != nil && (!previous.linked || previous.wire == RakNet && terms.RakNet) {
-		c.replaces = previous.replaces
-		a.replace(previous)
-	}
+	a.replace(displaced)
+	a.replace(evicted)
 	return true
 }
 
@@ -197,14 +214,14 @@ func (a *acceptor) replace(c *Conn) {
 	}
 }
 
-func (a *acceptor) linked(c *Conn) {
-	if old := c.replaces; old != nil && old.path.Remote == c.path.Remote { // unless it has moved away
-		a.replace(old)
-	}
+func (a *acceptor) opened(c *Conn) {
+	a.replace(c.replaces)
 	c.replaces = nil
+	a.server.everyone.add(c)
+	if stream, ok := c.path.Foreign.(*tcpio.Stream); ok {
+		stream.Trust()
+	}
 }
-
-func (a *acceptor) opened(c *Conn) { a.server.everyone.add(c) }
 
 func (a *acceptor) checked(time.Duration, *Conn, float64) {}
 
@@ -226,7 +243,7 @@ func (a *acceptor) ended(c *Conn) {
 func (a *acceptor) vacate(c *Conn) {
 	if address, old := c.path.Remote, c.replaces; a.newest.get(address) == c {
 		a.newest.set(address, nil)
-		if old != nil && old.link != nil && old.path.Remote == address {
+		if old != nil && old.link != nil {
 			a.newest.set(address, old)
 		}
 	}

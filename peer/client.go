@@ -3,7 +3,6 @@ package peer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -63,13 +62,13 @@ func (c *Client) ServerKey() PublicKey { return c.visit().serverKey }
 func (c *Client) Send(data []byte, o Options) error { return c.Conn().Send(data, o) }
 
 // Close delivers the queued messages, tells the server, and waits until that is done. It
-// stops reconnecting too. It returns an error if the server stopped acknowledging first.
+// stops reconnecting too. It returns an error if the connection ended with messages Unconfirmed.
 func (c *Client) Close() error {
 	if err := c.Shutdown(context.Background(), ""); err != nil {
 		return err
 	}
-	if end := c.Conn().last.ending; end.Cause == Aborted && !end.Remote {
-		return errors.New("the connection closed before all its reliable messages were acknowledged")
+	if end := c.Conn().last.ending; end.Unconfirmed {
+		return fmt.Errorf("the connection ended (%v) before all its messages were acknowledged", end.Cause)
 	}
 	return nil
 }
@@ -138,8 +137,6 @@ func (d *dialled) route(now time.Duration, datagram *udpio.Datagram) {
 func (d *dialled) likelySender(*udpio.Datagram) *Conn { return nil }
 
 func (d *dialled) afterTurn() {}
-
-func (d *dialled) linked(*Conn) {}
 
 func (d *dialled) opened(c *Conn) {
 	if d.current != nil && !d.current.switched {

@@ -41,7 +41,8 @@ type Config struct {
 	// wire carries neither, but RakNet.Password.
 	Token, GameVersion string
 	// LoginTimeout is how long a server holds a connection that Login has not accepted; 10 s by
-	// default. A client waits for as long, and DialTimeout more, once the server has answered.
+	// default, and at most that on the RakNet wire, whose clients give up. A client waits for as
+	// long, and DialTimeout more, once the server has answered.
 	LoginTimeout time.Duration
 
 	// Reconnect makes a client dial again when its connection is lost.

@@ -200,3 +200,27 @@ func TestStatsMatchTheSocket(t *testing.T) {
 		}
 	})
 }
+
+func TestCloseReportsMessagesThatTheEndCutOff(t *testing.T) {
+	onEachWire(t, narrow, Config{}, func(r *rig) {
+		for _, cut := range []func(*player){func(p *player) { p.socket.Close() }, func(p *player) { p.atServer.Close("") }} {
+			p := r.join()
+			r.must(p.Send(numbered(0, mebibyte), Options{}))
+			time.AfterFunc(time.Second, func() { cut(p) })
+			if err := p.Close(); err == nil || !r.awaitEnd(p.heard, 0).Unconfirmed {
+				r.Errorf("Close returned %v", err)
+			}
+		}
+	})
+}
+
+func TestMessagesFlowSoonAfterALongPause(t *testing.T) {
+	onEachWire(t, clean, Config{}, func(r *rig) {
+		p := r.join()
+		p.atServer.PauseReceiving(true)
+		r.must(p.Send(numbered(0, 100), Options{}))
+		pass(10 * time.Minute)
+		p.atServer.PauseReceiving(false)
+		r.awaitMessages(r.heard, 1, 1500*time.Millisecond)
+	})
+}

@@ -121,7 +121,10 @@ func (l *login) take(m *reliability.Message) {
 	case kind == controlVerdict && !l.atServer() && l.verdict == nil:
 		l.verdict, l.serverTime = parseVerdict(m.Data)
 	default:
-		if l.room -= len(m.Data) + earlyCost; l.room >= 0 {
+		if l.atServer() || l.verdict == nil { // after it, only the rest of one batch can come
+			l.room -= len(m.Data) + earlyCost
+		}
+		if l.room >= 0 {
 			m.Data = bytes.Clone(m.Data)
 			l.early = append(l.early, *m)
 		}

@@ -194,3 +194,19 @@ func FuzzControlMessages(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyAnAcceptedKCPClientReplacesAKCPConnection(t *testing.T) {
+	config := Config{Login: RequireToken("sesame"), Token: "sesame", Wires: []Wire{KCP, RakNet}}
+	for _, c := range []struct {
+		newcomer Config
+		replaces bool
+	}{{Config{Token: "wrong"}, false}, {withToken(Config{Wire: RakNet}, "sesame"), false}, {Config{Token: "sesame"}, true}} {
+		simulate(t, clean, config, func(r *rig) {
+			r.joinFrom(fixedPort, r.clientConfig).socket.Close()
+			_, _ = r.dial(fixedPort, c.newcomer)
+			if pass(time.Second); (r.heard.count(Disconnected) == 1) != c.replaces {
+				r.Errorf("%v with %q: %d disconnects", c.newcomer.Wire, c.newcomer.Token, r.heard.count(Disconnected))
+			}
+		})
+	}
+}

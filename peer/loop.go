@@ -31,8 +31,7 @@ type role interface {
 	likelySender(*udpio.Datagram) *Conn
 	// route handles an incoming datagram, which may be empty.
 	route(now time.Duration, d *udpio.Datagram)
-	// linked is told that a connection's handshake is complete, and opened that its login is too.
-	linked(*Conn)
+	// opened is told that a connection's handshake and login are complete.
 	opened(*Conn)
 	// checked is told a connection's loss, about once a second while datagrams arrive.
 	checked(now time.Duration, c *Conn, loss float64)

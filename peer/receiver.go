@@ -9,7 +9,6 @@ func (r *receiver) Opened() {
 	c := (*Conn)(r)
 	c.linked = true
 	c.ticket.Confirm()
-	c.loop.role.linked(c)
 	if c.login == nil {
 		c.open()
 	}
@@ -43,8 +42,10 @@ func (r *receiver) Receipt(id uint64, delivered bool) {
 // mostUnread bounds one loop's event queue, however many connections have filled it.
 const mostUnread = 512 << 20
 
-func (r *receiver) Full() bool {
-	return r.paused || r.unreadBytes() >= r.loop.endpoint.config.MaxUnreadBytes || r.loop.filling.bytes >= mostUnread
+func (r *receiver) Full() bool { return r.paused || r.backlogged() }
+
+func (r *receiver) backlogged() bool {
+	return r.unreadBytes() >= r.loop.endpoint.config.MaxUnreadBytes || r.loop.filling.bytes >= mostUnread
 }
 
 func (r *receiver) unreadBytes() int {

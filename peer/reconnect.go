@@ -140,11 +140,17 @@ func (c *Client) switchToTCP(v *visit) error {
 			c.loop.touch(v.conn)
 		}
 	})
+	if v.switched {
+		<-v.over
+		c.loop.do(func() { // unless someone has ended it for good meanwhile
+			end := v.conn.last.ending
+			v.switched = !v.conn.closedByGame && (!end.Remote || end.Shutdown)
+		})
+	}
 	if !v.switched {
 		c.to.release(r)
 		return nil
 	}
-	<-v.over
 	if err := c.connectOver(c.lifetime, r, patience, patience); err == nil || isRefusal(err) {
 		return err
 	}

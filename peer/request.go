@@ -5,7 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"time"
 )
+
+// cloggedCheck is how long a game may go without polling while unread messages hold up a reply.
+const cloggedCheck = time.Second
+
+var errClogged = errors.New("the reply is held up behind messages that have not been polled")
 
 // requests are those of a connection that await their reply. The loop's lock guards them.
 type requests struct {
@@ -17,7 +24,8 @@ type requests struct {
 // which the caller owns. The reply does not wait for Poll, so a listener may call this.
 //
 // It returns ctx's error if ctx ends first, and a later reply is dropped. It returns
-// ErrClosed if the connection ends first, and errors.ErrUnsupported on the RakNet wire.
+// ErrClosed if the connection ends first, and errors.ErrUnsupported on the RakNet wire. It
+// fails too if Config.MaxUnreadBytes have piled up ahead of the reply and nobody polls.
 // A request and a reply take up to 11 bytes of MaxMessageSize.
 func (c *Conn) Request(ctx context.Context, data []byte, o Options) ([]byte, error) {
 	if c.wire == RakNet {
@@ -39,14 +47,28 @@ func (c *Conn) Request(ctx context.Context, data []byte, o Options) ([]byte, err
 	if err := c.sendNumbered(controlRequest, number, data, o); err != nil {
 		return nil, err
 	}
-	select {
-	case data, ok := <-reply:
-		if !ok {
-			return nil, ErrClosed
+	return c.awaitReply(ctx, reply)
+}
+
+func (c *Conn) awaitReply(ctx context.Context, reply chan []byte) ([]byte, error) {
+	check := time.NewTicker(cloggedCheck)
+	defer check.Stop()
+	for polls := uint64(math.MaxUint64); ; {
+		select {
+		case data, ok := <-reply:
+			if !ok {
+				return nil, ErrClosed
+			}
+			return data, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-check.C:
 		}
-		return data, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
+		var clogged bool
+		c.loop.do(func() { clogged, polls = polls == c.loop.collected && (*receiver)(c).backlogged(), c.loop.collected })
+		if clogged && len(reply) == 0 {
+			return nil, errClogged
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -78,6 +79,20 @@ func TestRequestsThatCannotBeAnswered(t *testing.T) {
 		}
 		if err := p.heard.of(Connected)[0].Reply(nil, Options{}); !errors.Is(err, ErrInvalid) {
 			r.Errorf("a reply to no request returned %v", err)
+		}
+	})
+}
+
+func TestARequestDoesNotWaitForEverBehindUnreadMessages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, clean, Config{MaxUnreadBytes: 5000})
+		p := r.join()
+		for n := range 50 {
+			r.must(p.Send(numbered(n, 1000), Options{}))
+		}
+		time.AfterFunc(time.Second, func() { r.answer(p.heard) })
+		if _, err := p.atServer.Request(r.Context(), numbered(1, 5), Options{}); !errors.Is(err, errClogged) {
+			r.Errorf("the request returned %v", err)
 		}
 	})
 }

@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rakwire/rakwire/peer/internal/handshake"
 	"github.com/rakwire/rakwire/peer/simnet"
+	"github.com/rakwire/rakwire/reliability"
 )
 
 // A rebinding is a socket whose address changes behind its user's back, as a NAT's does.
@@ -107,3 +109,58 @@ func TestCopiesFromElsewhereMoveNothing(t *testing.T) {
 }
 
 func hostOf(c *simnet.Conn) netip.Addr { return c.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap() }
+
+// A handClient drives a link itself, and so can speak from any socket.
+type handClient struct {
+	*rig
+	clock clock
+	link  reliability.Link
+}
+
+func (h *handClient) Opened()                     {}
+func (h *handClient) Deliver(reliability.Message) {}
+func (h *handClient) Receipt(uint64, bool)        {}
+func (h *handClient) Full() bool                  { return false }
+
+func (h *handClient) read(socket net.PacketConn) []byte {
+	buf := make([]byte, 1500)
+	h.must(socket.SetReadDeadline(time.Now().Add(5 * time.Millisecond)))
+	n, _, _ := socket.ReadFrom(buf)
+	return buf[:n]
+}
+
+// shakeHands returns nil if the server refuses.
+func (r *rig) shakeHands(socket net.PacketConn) *handClient {
+	h, dialer := &handClient{rig: r, clock: newClock(0)}, handshake.DialKCP(handshake.KCPSettings{MaxDatagram: 1200}, nil)
+	for {
+		r.inject(socket, dialer.AppendDatagram(nil, h.clock.now()))
+		if terms, err := dialer.Receive(h.clock.now(), h.read(socket)); err != nil {
+			return nil
+		} else if terms != nil {
+			h.link = terms.Link(reliability.Config{Receiver: h, Now: h.clock.now()})
+			return h
+		}
+	}
+}
+
+func (h *handClient) talkFrom(socket net.PacketConn) {
+	h.must(h.link.Send(h.clock.now(), reliability.Message{Data: numbered(0, 5)}))
+	for range 8 {
+		h.inject(socket, h.link.AppendDatagram(nil, h.clock.now()))
+		_ = h.link.Receive(h.clock.now(), h.read(socket))
+	}
+}
+
+func TestMovingAwayFromASuccessorGainsNoSlot(t *testing.T) {
+	simulate(t, simnet.Config{}, Config{MaxClients: 1}, func(r *rig) {
+		home, away := r.listen(fixedPort), r.listen(clientHost+":6000")
+		first := r.shakeHands(home)
+		first.talkFrom(home)
+		second := r.shakeHands(home)
+		first.talkFrom(away)
+		second.talkFrom(home)
+		if conns := r.server.Conns(); len(conns) != 1 || conns[0].RemoteAddr().String() != away.LocalAddr().String() {
+			r.Errorf("the server holds %d connections", len(conns))
+		}
+	})
+}

@@ -112,7 +112,6 @@ func (s *Server) run() {
 	var loops sync.WaitGroup
 	for _, l := range s.loops {
 		loops.Go(func() {
-			defer l.socket.Close()
 			if err := l.run(); err != nil {
 				s.fail(err)
 				s.abort("the socket failed")
@@ -120,6 +119,10 @@ func (s *Server) run() {
 		})
 	}
 	loops.Wait()
+	// Not before: closing one socket makes the system deal the others' clients out anew.
+	for _, l := range s.loops {
+		l.socket.Close()
+	}
 	s.finish()
 }
 

@@ -146,3 +146,38 @@ func TestDatagramsThatReachTheWrongLoop(t *testing.T) {
 		checkEcho(t, client, err)
 	}
 }
+
+func TestShutdownDeliversToTheClientsOfEveryLoop(t *testing.T) {
+	config := patient
+	config.Loops, config.CloseTimeout = 8, 10*time.Second
+	eachWire(t, config, func(t *testing.T, config Config) {
+		server, err := Listen(t.Context(), "127.0.0.1:0", config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer halt(server.Endpoint)
+		var clients []*Client
+		for range 6 {
+			client, err := Dial(t.Context(), server.LocalAddr().String(), config)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer halt(client.Endpoint)
+			clients = append(clients, client)
+		}
+		for server.Len() < len(clients) {
+			if _, err := server.Wait(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for n := range 200 {
+			_ = server.Broadcast(numbered(n, 1000), Options{})
+		}
+		server.Close()
+		for _, client := range clients {
+			if <-client.Done(); client.Stats().MessagesReceived != 200 {
+				t.Errorf("a client received %d of 200", client.Stats().MessagesReceived)
+			}
+		}
+	})
+}

@@ -204,3 +204,21 @@ func TestSwitchingOnLossIsOptIn(t *testing.T) {
 		})
 	}
 }
+
+func TestASwitchToTCPUndoesNoKickOrClose(t *testing.T) {
+	for name, end := range map[string]func(*player){
+		"kick":      func(p *player) { p.atServer.Close("kicked") },
+		"own close": func(p *player) { p.Conn().Close("") },
+	} {
+		simulate(t, clean, Config{Wire: Auto, Wires: []Wire{KCP, TCP}}, func(r *rig) {
+			p := r.join()
+			r.must(p.Send(numbered(0, mebibyte), Options{}))
+			p.lossy <- struct{}{}
+			pass(time.Millisecond)
+			end(p)
+			if err := r.finalError(p); !errors.Is(err, ErrClosed) || p.heard.count(Connected) != 1 {
+				r.Errorf("%s: %v, after %d connects", name, err, p.heard.count(Connected))
+			}
+		})
+	}
+}

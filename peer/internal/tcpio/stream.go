@@ -13,7 +13,9 @@ const (
 	maxDatagram = 1500
 	// mostUnsent is more than a link keeps in flight. Beyond it datagrams are dropped, as a router would.
 	mostUnsent = 2 << 20
-	keptBuffer = 16 << 10
+	// mostUnsentAtFirst holds the answers to a handshake and a login.
+	mostUnsentAtFirst = 8 << 10
+	keptBuffer        = 16 << 10
 	// lingerTime is how long a stream that was hung up may take to pass on its last datagrams.
 	lingerTime = time.Second
 )
@@ -23,9 +25,10 @@ type Stream struct {
 	conn net.Conn
 	kick chan struct{}
 
-	mu     sync.Mutex
-	unsent []byte
-	hungUp bool
+	mu      sync.Mutex
+	unsent  []byte
+	hungUp  bool
+	trusted bool
 }
 
 // Network implements net.Addr.
@@ -45,6 +48,13 @@ func (s *Stream) Keep() {
 	}
 }
 
+// Trust lets the stream buffer as much as a connection needs.
+func (s *Stream) Trust() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.trusted = true
+}
+
 // HangUp ends the stream, after the datagrams written so far.
 func (s *Stream) HangUp() {
 	s.mu.Lock()
@@ -59,7 +69,7 @@ func (s *Stream) HangUp() {
 func (s *Stream) write(datagram []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.hungUp && len(s.unsent) < mostUnsent {
+	if !s.hungUp && (len(s.unsent) < mostUnsentAtFirst || s.trusted && len(s.unsent) < mostUnsent) {
 		s.unsent = append(binary.BigEndian.AppendUint16(s.unsent, uint16(len(datagram))), datagram...)
 		s.wakeWriter()
 	}

@@ -77,7 +77,9 @@ func Serve(listener net.Listener, most int) *Conn {
 // Over takes over a dialled connection, and returns the address to write to.
 func Over(conn net.Conn) (*Conn, *Stream) {
 	c := newConn(conn.LocalAddr())
-	return c, c.add(conn, 1)
+	s := c.add(conn, 1)
+	s.Trust()
+	return c, s
 }
 
 func (c *Conn) add(conn net.Conn, most int) *Stream {

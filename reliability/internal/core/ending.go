@@ -36,6 +36,8 @@ type Ending struct {
 	Remote bool
 	// Shutdown is set if a server ended all its connections, and not this one in particular.
 	Shutdown bool
+	// Unconfirmed is set if messages from this side were still queued or unacknowledged.
+	Unconfirmed bool
 	// Reason is the closer's own words or an explanation. If Remote is set it is
 	// untrusted, and may hold any bytes.
 	Reason string

@@ -89,11 +89,15 @@ func (s *split) add(p *Part) {
 	}
 }
 
-// extend doubles the buffer, up to the size that equal fragments would come to.
-// append grows a large slice by a quarter, and so copies it five times over.
+// extend doubles the buffer, or less if equal fragments would need less. append grows a large
+// slice by a quarter, and so copies it five times over. That much is the least here too, or a
+// peer could have all of it copied for each byte that it sends.
 func (s *split) extend(data []byte) {
 	if joined := s.whole.Data; len(joined)+len(data) > cap(joined) {
-		room := min(max(len(joined), 3*len(data)), int(s.whole.Count-s.next-1)*len(data))
+		room := 0
+		if left := int(s.whole.Count - s.next - 1); left > 0 {
+			room = max(min(max(len(joined), 3*len(data)), left*len(data)), len(joined)/4)
+		}
 		s.whole.Data = append(make([]byte, 0, len(joined)+len(data)+room), joined...)
 	}
 	s.whole.Data = append(s.whole.Data, data...)

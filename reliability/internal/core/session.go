@@ -66,6 +66,7 @@ type Session struct {
 	inbox        inbox
 	ending       Ending
 	shutdown     bool
+	flushed      bool // it was Drained while Closing; what is sent after that is the wire's own
 	closeTimeout time.Duration
 }
 
@@ -217,6 +218,7 @@ func (s *Session) End(e Ending) {
 		return
 	}
 	e.Reason, e.Shutdown = clip(e.Reason), e.Shutdown || s.shutdown && !e.Remote
+	e.Unconfirmed = s.state != Opening && !s.flushed && !s.Drained()
 	s.state, s.ending = Ended, e
 	lost := s.Counters.DatagramsLost
 	s.Flight.GiveUp(s.progressAt, 0, s.Flight.Next(), nil)
@@ -230,6 +232,9 @@ func (s *Session) End(e Ending) {
 
 // CheckTimeouts ends a session whose peer is silent, or whose close is going nowhere.
 func (s *Session) CheckTimeouts(now time.Duration) {
+	if s.state == Closing && s.Drained() {
+		s.flushed = true
+	}
 	switch {
 	case now < s.TimeoutAt():
 	case s.state == Closing && s.Drained():

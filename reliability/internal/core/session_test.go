@@ -197,3 +197,20 @@ func FuzzExpand(f *testing.F) {
 		}
 	})
 }
+
+func TestUnevenFragmentsDoNotMakeJoiningQuadratic(t *testing.T) {
+	const full, count = 200, 3000
+	s, data, copied := &split{whole: Part{Count: count}}, make([]byte, 1150), 0
+	for index := range uint32(count) {
+		size, room := len(data), cap(s.whole.Data)
+		if index >= full { // fill the buffer exactly, and then send one byte
+			size = max(1, min(size, room-len(s.whole.Data)))
+		}
+		if s.add(&Part{Index: index, Data: data[:size]}); cap(s.whole.Data) != room {
+			copied += len(s.whole.Data)
+		}
+	}
+	if copied > 8*len(s.whole.Data) {
+		t.Errorf("%d bytes were copied to join %d", copied, len(s.whole.Data))
+	}
+}

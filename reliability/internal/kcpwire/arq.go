@@ -37,9 +37,10 @@ const (
 type arq struct {
 	core    kcp.KCP
 	pollAt  time.Duration
-	next    uint64 // the number that kcp-go gives the next segment
-	stamp   uint32 // kcp-go's timestamp on the newest segment
-	resends []byte // raw segments that wait for the pacer, after the first resent bytes
+	resetAt time.Duration // of the last resendAll
+	next    uint64        // the number that kcp-go gives the next segment
+	stamp   uint32        // kcp-go's timestamp on the newest segment
+	resends []byte        // raw segments that wait for the pacer, after the first resent bytes
 	resent  int
 	waiting *seq.Bits // the numbers in resends; nil until there is one
 
@@ -129,7 +130,7 @@ func (a *arq) poll(now time.Duration) {
 // resendAll has everything unacknowledged sent again at once.
 func (a *arq) resendAll(now time.Duration) {
 	a.core.ResetRTO()
-	a.pollAt = now
+	a.pollAt, a.resetAt = now, now
 }
 
 func (a *arq) flush(now time.Duration) {

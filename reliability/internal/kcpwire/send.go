@@ -10,7 +10,8 @@ import (
 
 const (
 	// closeTries bounds the wait for a peer that has already gone.
-	closeTries = 8
+	closeTries       = 8
+	longestResendGap = time.Second
 	// farewells is how often the last word is said, since nothing answers it.
 	farewells = 2
 )
@@ -66,6 +67,10 @@ func (l *Link) appendFarewell(dst []byte, limit int, now time.Duration) []byte {
 // appendFrames fills a datagram's body, and reports whether it wants an acknowledgement.
 func (l *Link) appendFrames(dst []byte, limit int, now time.Duration) (_ []byte, tracked bool) {
 	l.Flight.Expire(now, nil)
+	// kcp-go backs off without limit, so a receiver that had refused for long would wait long for more.
+	if l.arq.pollAt <= now && min(l.Stalled(now), now-l.arq.resetAt) > max(longestResendGap, 4*l.Flight.Timeout()) {
+		l.arq.resendAll(now)
+	}
 	l.arq.poll(now)
 	body := len(dst)
 	if l.pongOwed {

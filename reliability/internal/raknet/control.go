@@ -77,7 +77,7 @@ func greetingMessage(id byte, remote netip.AddrPort, echo []byte, now time.Durat
 
 // disconnectMessage puts the cause and the reason after the ID, where other implementations do not look.
 func disconnectMessage(e core.Ending) []byte {
-	if e == (core.Ending{}) {
+	if core.EndingCode(e) == 0 && e.Reason == "" {
 		return []byte{idDisconnect}
 	}
 	return append([]byte{idDisconnect, core.EndingCode(e)}, e.Reason...)
