@@ -24,6 +24,8 @@ const (
 	// A segment of up to smallSegment bytes, such as a tick, is stored with its connection.
 	smallSegment   = 48
 	mostSmallSlots = 64
+	// longWalk is how many segments in flight make it worth sparing flush the walk over them.
+	longWalk = 32
 	// keptBuffer is the largest buffer worth keeping after a burst.
 	keptBuffer = 4096
 )
@@ -101,7 +103,9 @@ func (a *arq) send(now time.Duration, segment []byte) core.Cargo {
 	} else {
 		a.core.Send(segment)
 	}
-	a.flush(now)
+	if a.core.WaitSnd() < longWalk || !flushQueued(&a.core) { // otherwise pollAt is set, and runs the timers
+		a.flush(now)
+	}
 	a.next++
 	return core.Cargo{Unit: a.next - 1, Stamp: a.stamp}
 }

@@ -85,6 +85,22 @@ func prefetchSegments(k *kcp.KCP) {
 	cache.Prefetch(*fieldOf[unsafe.Pointer](k, &inFlightField), segmentRingSize)
 }
 
+// flushQueued is flush for the one queued segment alone. flush walks every segment in flight,
+// which for each segment of a transfer costs more than encrypting it. It reports false, and
+// does nothing, if the ring would have to grow.
+func flushQueued(k *kcp.KCP) bool {
+	ring := *fieldOf[unsafe.Pointer](k, &inFlightField)
+	head, tail := (*int)(unsafe.Add(ring, headField.Offset)), *(*int)(unsafe.Add(ring, tailField.Offset))
+	oldest, slots := *head, len(*(*[]struct{})(unsafe.Add(ring, slotsField.Offset)))
+	if (tail+1)%slots == oldest {
+		return false
+	}
+	*head = tail
+	flush(k, kcp.IKCP_FLUSH_FULL)
+	*head = oldest
+	return true
+}
+
 // A workspace is the memory that a KCP needs only during a call.
 type workspace struct {
 	unsent unsafe.Pointer // empty after each flush, since Send is called only when the window has room
