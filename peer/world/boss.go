@@ -14,6 +14,7 @@ const BossID = 253
 const (
 	standingBits = 81
 	movingBits   = standingBits + 3*32
+	movingBytes  = (movingBits + 7) / 8
 )
 
 var errNotBoss = errors.New("world: not a boss message")

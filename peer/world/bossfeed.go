@@ -12,6 +12,8 @@ type bossFeed struct {
 	standing bool // the last message to the audience had no position
 	swapped  bool
 	buf      [32]byte
+
+	traffic traffic
 }
 
 func newBossFeed(server *peer.Server) bossFeed {
@@ -49,6 +51,8 @@ func (f *bossFeed) send(now uint64, at position) (Boss, error) {
 
 func (f *bossFeed) broadcast(to *peer.Group, b *Boss) error {
 	msg, _ := b.Append(f.buf[:0])
+	clients := to.Len()
+	f.traffic.add(clients*len(msg), clients*movingBytes)
 	o := b.Options()
 	if f.swapped {
 		o.Key = standingKey + movingKey - o.Key

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/rakwire/rakwire/peer"
@@ -30,6 +31,8 @@ type Outlet interface {
 	// returns the bytes that it sent, at most 64, which count against the tick's limit.
 	Show(id uint32, at Point) (bytes int)
 	Hide(id uint32) (bytes int)
+	// Kick asks the gateway to end the client's connection, and then to call Guest.Leave.
+	Kick(reason string)
 }
 
 // A Guest is a client that reaches the World through a gateway, under the same rules as the
@@ -75,6 +78,25 @@ func (w *World) Full() bool {
 
 func (w *World) crowded() bool {
 	return len(w.guests) > 0 && w.config.MaxClients > 0 && len(w.snapshots.viewers) >= w.config.MaxClients
+}
+
+// Guests lists the guests, in no order.
+func (w *World) Guests() []*Guest {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.guests)
+}
+
+// RemoteAddr returns the address that Admit was given.
+func (g *Guest) RemoteAddr() net.Addr { return g.addr }
+
+// Kick has the gateway end the client's connection.
+func (g *Guest) Kick(reason string) {
+	g.world.playing.Lock()
+	defer g.world.playing.Unlock()
+	if g.member != nil {
+		g.outlet.Kick(reason)
+	}
 }
 
 // Move takes the client's position. A refusal comes back as Outlet.Correct.

@@ -12,6 +12,8 @@ const (
 	// What one client is sent of the entities: this many of the nearest, in this many bytes a tick.
 	nearest    = 100
 	viewBudget = 1000
+	// plainEntity is the size of a struct with an ID and three float32.
+	plainEntity = 16
 
 	// A client whose ack is overdue gets snapshots at doubling gaps, up to longestGap. For
 	// one that has never acknowledged any, it is overdue at once.
@@ -28,7 +30,9 @@ type snapshotFeed struct {
 	shared  *snapshot.World
 	viewers []*member
 	buf     []byte
+	traffic traffic
 
+	population  int
 	populatedAt time.Time // the last tick with an entity
 	// active is false once the world is empty and every member knows it.
 	active bool
@@ -68,7 +72,7 @@ func (f *snapshotFeed) send(entities []snapshot.Entity, now time.Time) error {
 	if err := f.shared.Update(entities); err != nil {
 		return err
 	}
-	f.active = len(entities) > 0
+	f.population, f.active = len(entities), len(entities) > 0
 	for _, m := range f.viewers {
 		serve := f.serveConn
 		if m.guest != nil {
@@ -94,6 +98,14 @@ func (f *snapshotFeed) look(m *member) (err error) {
 	return err
 }
 
+func (f *snapshotFeed) inView(m *member) int {
+	others := f.population
+	if m.id != 0 {
+		others--
+	}
+	return max(0, min(others, nearest))
+}
+
 // serveConn reports whether the client may still lack something.
 func (f *snapshotFeed) serveConn(m *member, now time.Time) (behind bool, err error) {
 	switch {
@@ -102,8 +114,12 @@ func (f *snapshotFeed) serveConn(m *member, now time.Time) (behind bool, err err
 	case now.Before(m.nextAt):
 		return true, nil
 	}
-	if err := f.look(m); err != nil || len(f.buf) == 0 {
+	if err := f.look(m); err != nil {
 		return false, err
+	}
+	f.traffic.add(len(f.buf), 1+plainEntity*f.inView(m))
+	if len(f.buf) == 0 {
+		return false, nil
 	}
 	m.sent(now)
 	// A snapshot that finds no room is as good as lost, which the next one heals.

@@ -27,8 +27,6 @@ const (
 	eventsPerTurn = 64
 	// lateBacklog is more connections than a loop serves in one turn, so they are left from the last tick.
 	lateBacklog = 256
-	// warningGap keeps an overloaded server from flooding its log.
-	warningGap = 10 * time.Second
 )
 
 // Config holds a World's settings. The zero value of each field is its default.
@@ -43,18 +41,13 @@ type Config struct {
 	// have no bound.
 	MaxClients int
 	// OnChat gets each client's chat line, one call at a time: ticks wait for it. It must not
-	// call Admit, Full or a Guest's methods.
+	// call Admit, Full, Overview or a Guest's methods.
 	OnChat func(from net.Addr, text string)
+	// OnTick is called after each tick, with how long after its due time the tick had been
+	// queued for every client. The next tick waits for it.
+	OnTick func(late time.Duration)
 	// Logger gets arrivals, departures and warnings. By default they are discarded.
 	Logger *slog.Logger
-}
-
-// Stats counts a World's ticks.
-type Stats struct {
-	// Ticks were sent, and Overruns are those that were still being made or sent when the next was due.
-	Ticks, Overruns uint64
-	// Skipped were left out to keep the schedule.
-	Skipped uint64
 }
 
 // A World is the server's side of the game. Its methods are safe for concurrent use.
@@ -80,6 +73,9 @@ type World struct {
 	guests  []*Guest // changed under both locks, so either is enough to read it
 	boss    mover
 	ownChat allowance
+
+	// statsMu is never held during a call, so that Stats answers whatever else is stuck.
+	statsMu sync.Mutex
 	stats   Stats
 }
 
@@ -104,7 +100,7 @@ func New(server *peer.Server, config Config) (*World, error) {
 	}
 	return &World{
 		server: server, config: config, bossFeed: newBossFeed(server), snapshots: snapshots,
-		bots: newCrowd(config.Bots), boss: mover{motion: config.Boss},
+		bots: newCrowd(config.Bots), boss: mover{motion: config.Boss}, stats: Stats{LastTick: time.Now()},
 	}, nil
 }
 
@@ -125,13 +121,6 @@ func (w *World) Place(x, y, z float32) error {
 	defer w.mu.Unlock()
 	w.boss.motion, w.boss.at = Stand, at
 	return nil
-}
-
-// Stats returns the counts so far.
-func (w *World) Stats() Stats {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.stats
 }
 
 // Run ticks and handles the server's events. Call it once. It returns nil when the server
@@ -178,14 +167,14 @@ func (w *World) finish() error {
 }
 
 func (w *World) tickIfDue() (err error) {
-	deadline := w.schedule.due(2)
+	due, deadline := w.schedule.due(1), w.schedule.due(2)
 	ticks, elapsed := w.schedule.take(time.Now())
 	if ticks == 0 {
 		return nil
 	}
 	stillSending := w.server.Backlog() >= lateBacklog
 	w.server.Batch(func() { err = w.tick(elapsed) })
-	w.count(ticks-1, stillSending || !time.Now().Before(deadline))
+	w.count(due, ticks-1, stillSending || !time.Now().Before(deadline))
 	return err
 }
 
@@ -207,19 +196,4 @@ func (w *World) tick(elapsed time.Duration) error {
 	w.bots.advance(elapsed)
 	w.entities = w.roster.appendEntities(append(w.entities[:0], w.bots.entities...))
 	return w.snapshots.send(w.entities, time.Now())
-}
-
-func (w *World) count(skipped int64, overran bool) {
-	w.mu.Lock()
-	w.stats.Ticks++
-	w.stats.Skipped += uint64(skipped)
-	if overran {
-		w.stats.Overruns++
-	}
-	stats := w.stats
-	w.mu.Unlock()
-	if overran && time.Since(w.warnedAt) >= warningGap {
-		w.warnedAt = time.Now()
-		w.config.Logger.Warn("a tick ran late", "ticks", stats.Ticks, "overruns", stats.Overruns, "skipped", stats.Skipped)
-	}
 }

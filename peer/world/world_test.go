@@ -112,7 +112,7 @@ func TestTicksDoNotDrift(t *testing.T) {
 		s := newStage(t, 0, world.Config{Tick: 7})
 		time.Sleep(time.Hour)
 		synctest.Wait()
-		if got := s.Stats(); got != (world.Stats{Ticks: 7 * 3600}) {
+		if got := s.Stats(); got.Ticks != 7*3600 || got.Overruns != 0 || got.Skipped != 0 {
 			t.Fatalf("after an hour at 7 Hz: %+v", got)
 		}
 	})
@@ -128,7 +128,7 @@ func TestOverrunIsCountedAndNotCaughtUpOn(t *testing.T) {
 			t.Fatal(err)
 		}
 		p.after(time.Until(start.Add(3 * time.Second)))
-		if got := s.Stats(); got != (world.Stats{Ticks: 21, Overruns: 1, Skipped: 9}) {
+		if got := s.Stats(); got.Ticks != 21 || got.Overruns != 1 || got.Skipped != 9 {
 			t.Fatalf("a stall of 1 s in 3 s at 10 Hz gave %+v", got)
 		}
 	})

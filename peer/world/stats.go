@@ -1,0 +1,95 @@
+package world
+
+import (
+	"time"
+
+	"github.com/rakwire/rakwire/peer/snapshot"
+)
+
+// warningGap keeps an overloaded server from flooding its log.
+const warningGap = 10 * time.Second
+
+// Stats is a World's health. No count ever falls.
+type Stats struct {
+	// Ticks were sent, and Overruns are those that were still being made or sent when the next was due.
+	Ticks, Overruns uint64
+	// Skipped were left out to keep the schedule.
+	Skipped uint64
+	// LastTick is when the latest tick ended, or when New was called if there has been none. It
+	// falls behind only if the loop is stuck: being CutOff does not stop it.
+	LastTick time.Time
+	// CutOff says that this is a gateway that does not hear its world.
+	CutOff bool
+
+	// BossBytes were queued for connections as boss messages. BossBytesSaved is how many more it
+	// would have taken to send the coordinates every time.
+	BossBytes, BossBytesSaved uint64
+	// SnapshotBytes were queued for connections as snapshots. SnapshotBytesSaved is how many more
+	// it would have taken to send, each time, an ID byte and a 16-byte struct for every entity in view.
+	SnapshotBytes, SnapshotBytesSaved uint64
+}
+
+// An Overview is the world as of the latest tick.
+type Overview struct {
+	// Boss is its x, y and z.
+	Boss [3]float32
+	// Players and Bots count all of them, listed or not.
+	Players, Bots int
+	// Entities lists players, whose IDs start at FirstPlayerID, and then bots.
+	Entities []snapshot.Entity
+}
+
+// traffic is the bytes that were sent, and those that a plain encoding would have taken.
+type traffic struct{ sent, plain uint64 }
+
+func (t *traffic) add(sent, plain int) {
+	t.sent += uint64(sent)
+	t.plain += uint64(plain)
+}
+
+// saved does not go below its earlier value, although a snapshot of one entity exceeds its struct.
+func (t *traffic) saved(earlier uint64) uint64 { return max(t.plain, t.sent+earlier) - t.sent }
+
+// Stats returns at once, even if the World is stuck.
+func (w *World) Stats() Stats {
+	w.statsMu.Lock()
+	defer w.statsMu.Unlock()
+	return w.stats
+}
+
+// Overview lists up to most entities. It waits for a tick that is under way.
+func (w *World) Overview(most int) Overview {
+	w.playing.Lock()
+	defer w.playing.Unlock()
+	bots, players := w.entities[:min(w.config.Bots, len(w.entities))], w.entities[min(w.config.Bots, len(w.entities)):]
+	o := Overview{Boss: w.bossFeed.last, Players: len(players), Bots: len(bots)}
+	o.Entities = make([]snapshot.Entity, max(0, min(most, len(w.entities))))
+	copy(o.Entities[copy(o.Entities, players):], bots)
+	return o
+}
+
+// count runs on Run's goroutine, which alone writes the feeds' traffic.
+func (w *World) count(due time.Time, skipped int64, overran bool) {
+	now := time.Now()
+	boss, snapshots := &w.bossFeed.traffic, &w.snapshots.traffic
+	w.statsMu.Lock()
+	s := &w.stats
+	s.Ticks++
+	s.Skipped += uint64(skipped)
+	if overran {
+		s.Overruns++
+	}
+	s.LastTick = now
+	s.BossBytes, s.BossBytesSaved = boss.sent, boss.saved(s.BossBytesSaved)
+	s.SnapshotBytes, s.SnapshotBytesSaved = snapshots.sent, snapshots.saved(s.SnapshotBytesSaved)
+	stats := *s
+	w.statsMu.Unlock()
+
+	if w.config.OnTick != nil {
+		w.config.OnTick(now.Sub(due))
+	}
+	if overran && now.Sub(w.warnedAt) >= warningGap {
+		w.warnedAt = now
+		w.config.Logger.Warn("a tick ran late", "ticks", stats.Ticks, "overruns", stats.Overruns, "skipped", stats.Skipped)
+	}
+}
