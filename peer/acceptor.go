@@ -2,7 +2,6 @@ package peer
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 	"time"
 
@@ -16,11 +15,9 @@ const (
 	slotBits = 24
 	// mostStrays bounds the datagrams that wait for a loop other than the one that read them.
 	mostStrays = 4096
-	// mostUnreadEnds stops admissions to a game that has stopped polling, whose events would pile up.
-	mostUnreadEnds = 1 << 16
 )
 
-// An acceptor is a server loop's role: it finds each datagram's connection, and admits new ones.
+// An acceptor is a server loop's role: it finds each datagram's connection, or the gate that may admit it.
 type acceptor struct {
 	server *Server
 	loop   *loop
@@ -33,9 +30,8 @@ type acceptor struct {
 	astray  []udpio.Datagram
 	hangUps []*tcpio.Stream
 
-	// The handshake datagram being handled.
-	now  time.Duration
-	from *udpio.Path
+	joins joinQueue
+	applicant
 }
 
 func newAcceptor(s *Server, l *loop, secret handshake.Secret) *acceptor {
@@ -63,6 +59,9 @@ func (a *acceptor) likelySender(d *udpio.Datagram) *Conn {
 // route lets the first byte pick the wire.
 func (a *acceptor) route(now time.Duration, d *udpio.Datagram) {
 	if len(d.Data) == 0 {
+		if a.loop.wire == TCP {
+			a.joins.cancel(d.Path.Remote)
+		}
 		if c := a.newest.get(d.Path.Remote); c != nil && c.wire == TCP && c.path.Foreign == d.Path.Foreign {
 			a.loop.receive(now, c, nil)
 		}
@@ -70,29 +69,27 @@ func (a *acceptor) route(now time.Duration, d *udpio.Datagram) {
 		a.routeKCP(now, d)
 	} else if !isKCP && a.rakNet != nil {
 		a.routeRakNet(now, d)
+	} else {
+		a.loop.meter.Hit(limitUnknown)
 	}
 }
 
 func (a *acceptor) routeRakNet(now time.Duration, d *udpio.Datagram) {
 	l := a.loop
 	if !handshake.IsRakNetConnected(d.Data[0]) {
-		if a.mayAnswer() {
-			a.now, a.from = now, &d.Path
-			l.send(a.rakNet.AppendReply(l.outSpace, now, d.Path.Remote, d.Data, a), &d.Path)
-		}
+		a.answer(now, a.rakNet, d, false)
 		return
 	}
 	c := a.newest.get(d.Path.Remote)
 	if c != nil && c.wire != RakNet {
 		c = c.replaces
 	}
-	if c != nil && c.wire == RakNet && c.link != nil && l.receive(now, c, d.Data) && !c.linked {
+	if c == nil || c.wire != RakNet || c.link == nil {
+		l.meter.Hit(limitUnknown)
+	} else if l.receive(now, c, d.Data) && !c.linked {
 		c.ticket.Requested(now)
 	}
 }
-
-// mayAnswer keeps a server that is shutting down silent: a refusal would stop its clients from coming back.
-func (a *acceptor) mayAnswer() bool { return a.loop.canSend() && !a.loop.stopping }
 
 func (a *acceptor) routeKCP(now time.Duration, d *udpio.Datagram) {
 	l, loops := a.loop, a.server.loops
@@ -100,15 +97,11 @@ func (a *acceptor) routeKCP(now time.Duration, d *udpio.Datagram) {
 	owner, slot := int(id>>slotBits), int(id&(1<<slotBits-1))
 	switch {
 	case !connected:
-		if a.mayAnswer() {
-			a.now, a.from = now, &d.Path
-			l.send(a.kcp.AppendReply(l.outSpace, now, d.Path.Remote, d.Data, a), &d.Path)
-		}
-	case owner != l.index:
-		if owner < len(loops) && loops[owner].wire == l.wire {
-			a.astray = append(a.astray, udpio.Datagram{Data: bytes.Clone(d.Data), Path: d.Path})
-		}
-	case slot >= len(l.conns) || l.conns[slot] == nil || l.conns[slot].wire == RakNet:
+		a.answer(now, a.kcp, d, false)
+	case owner != l.index && owner < len(loops) && loops[owner].wire == l.wire:
+		a.astray = append(a.astray, udpio.Datagram{Data: bytes.Clone(d.Data), Path: d.Path})
+	case owner != l.index || slot >= len(l.conns) || l.conns[slot] == nil || l.conns[slot].wire == RakNet:
+		l.meter.Hit(limitUnknown)
 	case l.conns[slot].path.Remote == d.Path.Remote:
 		l.receive(now, l.conns[slot], d.Data)
 	case l.wire == KCP && l.canSend():
@@ -119,6 +112,15 @@ func (a *acceptor) routeKCP(now time.Duration, d *udpio.Datagram) {
 // follow takes a datagram from another address than c's, and moves c there once that is proven.
 func (a *acceptor) follow(now time.Duration, c *Conn, d *udpio.Datagram) {
 	l := a.loop
+	origin, known := a.originOf(&d.Path)
+	if !known {
+		l.meter.Hit(limitProxy)
+		return
+	}
+	if a.server.bans.covers(now, origin.Addr()) {
+		l.meter.Hit(limitBanned)
+		return
+	}
 	challenge, moved := c.link.(reliability.KCPLink).ReceiveElsewhere(l.outSpace, now, d.Data, d.Path.Remote)
 	l.send(challenge, &d.Path)
 	l.touch(c)
@@ -133,7 +135,7 @@ func (a *acceptor) follow(now time.Duration, c *Conn, d *udpio.Datagram) {
 	for a.newest.get(d.Path.Remote) != nil {
 		a.replace(a.newest.get(d.Path.Remote))
 	}
-	c.path = d.Path
+	c.path, c.origin = d.Path, origin
 	a.newest.set(c.path.Remote, c)
 }
 
@@ -146,6 +148,8 @@ func (a *acceptor) afterTurn() {
 		owner.do(func() {
 			if len(owner.strays) < mostStrays {
 				owner.strays = append(owner.strays, d)
+			} else {
+				owner.meter.Hit(limitStrays)
 			}
 		})
 	}
@@ -153,57 +157,6 @@ func (a *acceptor) afterTurn() {
 		stream.HangUp()
 	}
 	a.astray, a.hangUps = nil, nil
-}
-
-// Latest implements handshake.Registry.
-func (a *acceptor) Latest() *handshake.Ticket {
-	if c := a.newest.get(a.from.Remote); c != nil {
-		return &c.ticket
-	}
-	return nil
-}
-
-// HasRoom implements handshake.Registry. A client that comes back from its old address brings its own room.
-func (a *acceptor) HasRoom() bool {
-	return a.loop.filling.ends < mostUnreadEnds &&
-		(a.server.admitted.Load() < int64(a.server.config.MaxClients) || a.Latest() != nil)
-}
-
-// NextID implements handshake.Registry.
-func (a *acceptor) NextID() uint32 { return uint32(a.loop.index)<<slotBits | uint32(a.loop.nextSlot()) }
-
-// Admit implements handshake.Registry.
-func (a *acceptor) Admit(ticket handshake.Ticket, terms *handshake.Terms) bool {
-	// The newcomer displaces an earlier attempt at once, and an open connection once it is open itself.
-	var displaced, successorTo *Conn
-	if successorTo = a.newest.get(a.from.Remote); successorTo != nil && !successorTo.opened {
-		displaced, successorTo = successorTo, successorTo.replaces
-	}
-	var evicted *Conn
-	if terms.RakNet && successorTo != nil {
-		// Nothing tells two RakNet connections' datagrams apart, so they cannot share an address even
-		// briefly. And a handshake in clear must not end an encrypted connection, which can time out.
-		if successorTo.wire == RakNet {
-			evicted = successorTo
-		}
-		successorTo = nil
-	}
-	if a.server.admitted.Add(1) > int64(a.server.config.MaxClients) && cmp.Or(displaced, evicted, successorTo) == nil {
-		a.server.admitted.Add(-1) // another loop took the last place
-		return false
-	}
-	c := a.loop.add(a.now, *a.from, terms)
-	c.ticket, c.replaces = ticket, successorTo
-	if c.login != nil {
-		c.demandLogin(a.now)
-	}
-	if stream, ok := c.path.Foreign.(*tcpio.Stream); ok {
-		stream.Keep()
-	}
-	a.newest.set(a.from.Remote, c)
-	a.replace(displaced)
-	a.replace(evicted)
-	return true
 }
 
 // replace ends c without a word, since its address now belongs to another connection.
@@ -223,7 +176,8 @@ func (a *acceptor) opened(c *Conn) {
 	}
 }
 
-func (a *acceptor) checked(time.Duration, *Conn, float64) {}
+// checked reaches those that were still logging in when a drain began.
+func (a *acceptor) checked(now time.Duration, c *Conn, _ float64) { a.server.tellOfDrain(now, c) }
 
 func (a *acceptor) ended(c *Conn) {
 	a.server.admitted.Add(-1)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rakwire/rakwire/peer/internal/handshake"
 	"github.com/rakwire/rakwire/peer/internal/udpio"
+	"github.com/rakwire/rakwire/reliability"
 )
 
 // A Client is a connection to a server, or with Config.Reconnect one after another. Its first
@@ -33,6 +34,10 @@ type visit struct {
 	serverKey PublicKey
 	welcome   Welcome
 	switched  bool // it was closed to move to TCP
+	// elsewhere is where a draining server has sent the client, and moved says that it was closed to go there.
+	elsewhere string
+	moved     bool
+	sentAway  chan struct{}
 	opened    chan struct{}
 	// over is closed when the loop has finished with it, and failure is then its socket's error.
 	over    chan struct{}
@@ -75,7 +80,7 @@ func (c *Client) Close() error {
 
 // start has the loop run a connection whose handshake is done, and then release its socket.
 func (c *Client) start(r route, terms *handshake.Terms) (err error) {
-	l, v := c.loop, &visit{serverKey: terms.ServerKey, opened: make(chan struct{}), over: make(chan struct{})}
+	l, v := c.loop, &visit{serverKey: terms.ServerKey, sentAway: make(chan struct{}, 1), opened: make(chan struct{}), over: make(chan struct{})}
 	v.welcome.ServerTime = uint64(terms.RemoteClock.Milliseconds())
 	l.do(func() {
 		if c.lifetime.Err() != nil {
@@ -138,8 +143,10 @@ func (d *dialled) likelySender(*udpio.Datagram) *Conn { return nil }
 
 func (d *dialled) afterTurn() {}
 
+func (d *dialled) resume(time.Duration) time.Duration { return reliability.Never }
+
 func (d *dialled) opened(c *Conn) {
-	if d.current != nil && !d.current.switched {
+	if d.current != nil && !d.current.switched && !d.current.moved {
 		d.loop.retired.Reconnects++
 		d.reconnects = append(d.reconnects, d.clock.now())
 	}

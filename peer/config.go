@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
+	"net/netip"
 	"runtime"
 	"slices"
 	"time"
@@ -56,6 +58,11 @@ type Config struct {
 
 	// MaxClients is the most connections that a server holds; 10,000 by default.
 	MaxClients int
+	// Banned lists the addresses that a server refuses from the start, as Server.Ban does.
+	Banned []netip.Prefix
+	// TrustedProxies lists the proxies whose PROXY protocol headers, version 2, name the real
+	// client. What they pass on needs one, on its first datagram or on all. Others connect directly.
+	TrustedProxies []netip.Prefix
 	// Loops is the number of event loops that share a server's port, where the
 	// system allows more than one. By default there is one for each core, up to 16.
 	Loops int
@@ -86,6 +93,9 @@ type Config struct {
 	// MaxUnreadBytes is how much of one connection's messages may wait for Poll; 4 MiB
 	// by default. Beyond it they go unacknowledged, so the sender keeps the reliable ones.
 	MaxUnreadBytes int
+	// MaxMemoryBytes bounds the messages that all connections hold together; 1 GiB by default.
+	// Beyond it the one that holds most is closed with Overflow. A quarter may wait for Poll.
+	MaxMemoryBytes int
 
 	// Logger gets warnings about the socket. By default they are discarded.
 	Logger *slog.Logger
@@ -116,6 +126,7 @@ const (
 	mostClients = 1 << 23
 
 	mostDefaultLoops = 16
+	leastMemory      = 64 << 10
 
 	// year bounds every duration, so that sums of times cannot overflow.
 	year = 365 * 24 * time.Hour
@@ -140,17 +151,24 @@ func (c *Config) complete(usual liveness) error {
 	}
 	c.DialTimeout = cmp.Or(c.DialTimeout, 5*time.Second)
 	c.LoginTimeout = cmp.Or(c.LoginTimeout, 10*time.Second)
+	c.CloseTimeout = cmp.Or(c.CloseTimeout, 3*time.Second)
 	c.MaxClients = cmp.Or(c.MaxClients, 10_000)
 	c.Loops = cmp.Or(c.Loops, min(runtime.GOMAXPROCS(0), mostDefaultLoops))
 	c.maxRakNetDatagram = cmp.Or(c.MaxDatagram, handshake.LargestMTU-handshake.MTUOverhead)
 	c.MaxDatagram = cmp.Or(c.MaxDatagram, reliability.DefaultDatagram)
 	c.MaxUnreadBytes = cmp.Or(c.MaxUnreadBytes, 4<<20)
+	c.MaxMemoryBytes = cmp.Or(c.MaxMemoryBytes, 1<<30)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Wires = slices.Clone(c.Wires); len(c.Wires) == 0 {
 		c.Wires = []Wire{KCP}
 	}
 
+	var badBan, badProxy error
+	c.Banned, badBan = plainPrefixes("Banned", c.Banned)
+	c.TrustedProxies, badProxy = plainPrefixes("TrustedProxies", c.TrustedProxies)
+
 	err := cmp.Or(
+		badBan, badProxy,
 		within("Wire", c.Wire, KCP, Auto),
 		within("one of Wires", slices.Max(c.Wires), KCP, TCP),
 		c.Reconnect.complete(),
@@ -170,6 +188,7 @@ func (c *Config) complete(usual liveness) error {
 		within("MaxQueueBytes", c.MaxQueueBytes, 0, 1<<30),
 		within("MaxReceiveBytes", c.MaxReceiveBytes, 0, 1<<30),
 		within("MaxUnreadBytes", c.MaxUnreadBytes, 0, 1<<30),
+		within("MaxMemoryBytes", c.MaxMemoryBytes, leastMemory, math.MaxInt),
 	)
 	c.Alarms.complete()
 	if err == nil && c.SwitchAtLoss > 0 && c.Wire != Auto {
@@ -196,9 +215,9 @@ func (c *Config) kcpSettings(wire Wire) handshake.KCPSettings {
 	return s
 }
 
-func (c *Config) linkConfig(now time.Duration, r reliability.Receiver) reliability.Config {
+func (c *Config) linkConfig(now time.Duration, r reliability.Receiver, meter *reliability.Meter) reliability.Config {
 	return reliability.Config{
-		Receiver: r, Now: now,
+		Receiver: r, Meter: meter, Now: now,
 		MaxQueueBytes: c.MaxQueueBytes, MaxReceiveBytes: c.MaxReceiveBytes,
 		PingInterval: c.PingInterval, Timeout: c.Timeout, CloseTimeout: c.CloseTimeout,
 	}

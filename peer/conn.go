@@ -1,7 +1,9 @@
 package peer
 
 import (
+	"cmp"
 	"net"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -25,6 +27,7 @@ type Conn struct {
 	linked       bool // the handshake is complete
 	opened       bool // and the login: the game knows of it
 	paused       bool
+	kicked       bool
 	closedByGame bool
 	health       health
 	path         udpio.Path
@@ -32,6 +35,10 @@ type Conn struct {
 	// unread is the size of the messages in the event queue, if unreadIn is still the one being filled.
 	unread   int
 	unreadIn uint64
+
+	origin      netip.AddrPort // at a server, the client's own address, whatever lies between
+	kickedAt    time.Duration
+	drainNotice *[]byte // the one that it has been sent
 
 	requests requests
 	ticket   handshake.Ticket
@@ -84,14 +91,47 @@ func (c *Conn) send(now time.Duration, m *reliability.Message) error {
 // the reason, cut to 200 bytes. It does not wait: a Disconnected event follows, whose
 // cause is Aborted if the other side stopped acknowledging for Config.CloseTimeout.
 // On the RakNet wire only rakwire reads the reason.
-func (c *Conn) Close(reason string) {
-	c.loop.do(func() {
-		c.closedByGame = true
-		if c.link != nil {
-			c.link.Close(c.loop.endpoint.clock.now(), reason)
-			c.loop.touch(c)
-		}
-	})
+func (c *Conn) Close(reason string) { c.loop.do(func() { c.close(reason) }) }
+
+func (c *Conn) close(reason string) {
+	c.closedByGame = true
+	if c.link != nil {
+		c.link.Close(c.loop.endpoint.clock.now(), reason)
+		c.loop.touch(c)
+	}
+}
+
+// Kick is Close for a peer that is not trusted to go along. No more of its messages are
+// taken, and it has Config.CloseTimeout in all to collect what is queued and the reason.
+func (c *Conn) Kick(reason string) { c.loop.do(func() { c.kick(reason) }) }
+
+func (c *Conn) kick(reason string) {
+	if !c.kicked {
+		c.kicked, c.kickedAt = true, c.loop.endpoint.clock.now()
+		c.close(reason)
+	}
+}
+
+// enforceKick ends a kicked connection whose time is up, and returns when that is.
+func (c *Conn) enforceKick(now time.Duration) time.Duration {
+	if !c.kicked {
+		return reliability.Never
+	}
+	deadline := c.kickedAt + c.loop.endpoint.config.CloseTimeout
+	if now >= deadline {
+		c.link.Abort(Aborted, c.link.Ending().Reason)
+	}
+	return deadline
+}
+
+// closeOpen begins a close of the library's own, and reports false if the connection is already ending.
+func (c *Conn) closeOpen(reason string) bool {
+	if c.link == nil || c.link.State() != reliability.Open {
+		return false
+	}
+	c.link.Close(c.loop.endpoint.clock.now(), reason)
+	c.loop.touch(c)
+	return true
 }
 
 // PauseReceiving leaves incoming messages unacknowledged while paused is true, so the other side
@@ -128,6 +168,7 @@ func (c *Conn) clockOffset() time.Duration {
 }
 
 // RemoteAddr returns the other end's address. On the KCP wire it changes when a client's does.
+// Behind one of Config.TrustedProxies it is the client's own.
 func (c *Conn) RemoteAddr() net.Addr {
 	c.loop.mu.Lock()
 	defer c.loop.mu.Unlock()
@@ -137,7 +178,7 @@ func (c *Conn) RemoteAddr() net.Addr {
 func (c *Conn) remoteAddr() net.Addr {
 	switch addr := c.path.Foreign.(type) {
 	case nil:
-		return net.UDPAddrFromAddrPort(c.path.Remote)
+		return net.UDPAddrFromAddrPort(cmp.Or(c.origin, c.path.Remote))
 	case *tcpio.Stream:
 		return addr.RemoteAddr()
 	default:
@@ -169,6 +210,7 @@ func (c *Conn) finish() {
 	c.login.cancel()
 	if c.opened {
 		c.loop.retired.add(&c.last.stats)
+		c.loop.endings[c.last.ending.Cause]++
 		c.loop.filling.ends++
 		c.loop.emit(Event{Kind: Disconnected, Conn: c, Ending: c.last.ending})
 	}

@@ -13,6 +13,7 @@ const (
 	controlVerdict
 	controlRequest
 	controlReply
+	controlDrain
 )
 
 const (

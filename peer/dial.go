@@ -61,7 +61,7 @@ type destination struct {
 	name string
 	// The caller's own socket serves every connection. Otherwise each gets a new one.
 	socket udpio.Socket
-	path   udpio.Path
+	path   udpio.Path // on that socket; zero if name has yet to be resolved
 }
 
 // A route is a socket that leads to the server on one wire.
@@ -76,6 +76,8 @@ func (d *destination) open(ctx context.Context, wire Wire, config *Config) (r ro
 	if wire != TCP {
 		if d.socket == nil {
 			r.socket, r.path, err = openTowards(ctx, d.name)
+		} else if !d.path.Remote.IsValid() {
+			r.path.Remote, err = resolve(ctx, d.name)
 		}
 		return r, err
 	}

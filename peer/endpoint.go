@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rakwire/rakwire/peer/internal/proxy"
 	"github.com/rakwire/rakwire/reliability"
 )
 
@@ -18,6 +19,8 @@ type Endpoint struct {
 	ready   chan struct{}
 	polled  []Event
 	batches atomic.Int32
+	memory  memoryBudget
+	proxies *proxy.Proxies // nil at a client
 
 	// lifetime ends when Shutdown begins.
 	lifetime context.Context

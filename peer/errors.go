@@ -33,6 +33,8 @@ var (
 	ErrPassword = handshake.ErrPassword
 	// ErrBanned means that the server refuses this IP address.
 	ErrBanned = handshake.ErrBanned
+	// ErrDraining means that the server is about to stop. On the RakNet wire that reads as ErrServerFull.
+	ErrDraining = handshake.ErrDraining
 	// ErrAlreadyConnected means that a RakNet server still holds a connection from this address and port.
 	ErrAlreadyConnected = handshake.ErrAlreadyConnected
 )

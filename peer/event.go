@@ -27,11 +27,13 @@ const (
 	AlarmCleared
 	// Reconnecting says that a client will dial again. Its Conn is the one that was lost.
 	Reconnecting
+	// Draining says that the server is about to stop. Data is the address of another, or empty.
+	Draining
 )
 
 var kindNames = [...]string{
 	Connected: "connected", "message", "delivered", "undelivered", "disconnected",
-	"request", "alarm raised", "alarm cleared", "reconnecting",
+	"request", "alarm raised", "alarm cleared", "reconnecting", "draining",
 }
 
 func (k Kind) String() string {

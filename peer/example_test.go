@@ -12,23 +12,23 @@ func Example() {
 	ctx := context.Background()
 	server, err := peer.Listen(ctx, "127.0.0.1:0", peer.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer server.Close()
 
 	client, err := peer.Dial(ctx, server.LocalAddr().String(), peer.Config{ServerKey: server.PublicKey()})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if err := client.Send([]byte("hello"), peer.Options{}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	client.Conn().Close("goodbye")
 
 	for {
 		events, err := server.Wait(ctx) // a game loop would Poll once a tick
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		for _, e := range events {
 			fmt.Printf("%v %q\n", e.Kind, string(e.Data)+e.Ending.Reason)
@@ -52,7 +52,7 @@ func ExampleConn_Request() {
 		},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer server.Close()
 
@@ -63,7 +63,7 @@ func ExampleConn_Request() {
 		}
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	go func() {
 		if err := router.Run(ctx, server); err != nil {
@@ -73,7 +73,7 @@ func ExampleConn_Request() {
 
 	client, err := peer.Dial(ctx, server.LocalAddr().String(), peer.Config{Token: "sesame"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer client.Close()
 	reply, err := client.Conn().Request(ctx, []byte{greetID}, peer.Options{})

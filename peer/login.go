@@ -152,8 +152,10 @@ func (c *Conn) sendControl(now time.Duration, data []byte) {
 // advanceLogin takes the next step that what has arrived, or the time, allows.
 func (c *Conn) advanceLogin(now time.Duration) {
 	switch l := c.login; {
-	case l.room < 0:
+	case l.room < 0 && c.link.State() != reliability.Ended:
+		c.loop.meter.Hit(limitLoginBytes)
 		c.link.Abort(Overflow, "too many messages before the login")
+	case l.room < 0:
 	case !l.atServer() && l.verdict != nil && l.verdict.Accept: // even if the close has come with it
 		c.passLogin()
 	case l.settled || c.link.State() > reliability.Open:
@@ -164,6 +166,7 @@ func (c *Conn) advanceLogin(now time.Duration) {
 	case l.verdict != nil:
 		c.answerLogin(now, l.verdict)
 	case now >= l.expires:
+		c.loop.meter.Hit(limitLoginTime)
 		c.answerLogin(now, &Verdict{Code: -1, Reason: "the login took too long"})
 	default:
 		c.link.SetMaxReceiveBytes(max(l.room, 1))

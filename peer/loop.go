@@ -31,6 +31,8 @@ type role interface {
 	likelySender(*udpio.Datagram) *Conn
 	// route handles an incoming datagram, which may be empty.
 	route(now time.Duration, d *udpio.Datagram)
+	// resume does work that was put off, and returns when there is more.
+	resume(now time.Duration) time.Duration
 	// opened is told that a connection's handshake and login are complete.
 	opened(*Conn)
 	// checked is told a connection's loss, about once a second while datagrams arrive.
@@ -64,15 +66,19 @@ type loop struct {
 	filling, lent eventQueue
 	collected     uint64 // how often the two have been swapped
 
-	senders []*Conn // of the batch being read
-	sink    int     // keeps the reads in prefetch from being optimised away
-	retired Totals  // of the connections that have ended
-	timers  wheel.Wheel
+	senders  []*Conn // of the batch being read
+	sink     int     // keeps the reads in prefetch from being optimised away
+	retired  Totals  // of the connections that have ended
+	endings  map[Cause]uint64
+	meter    reliability.Meter
+	reported int // the memory that the Endpoint's budget knows of
+	resumeAt time.Duration
+	timers   wheel.Wheel
 }
 
 func newLoop(e *Endpoint, batch int) *loop {
 	return &loop{
-		endpoint: e, index: len(e.loops),
+		endpoint: e, index: len(e.loops), resumeAt: reliability.Never, endings: map[Cause]uint64{},
 		out: make([]udpio.Datagram, 0, batch), outSpace: make([]byte, 0, batch*udpio.MaxDatagram),
 	}
 }
@@ -83,14 +89,20 @@ func (l *loop) do(f func()) {
 	f()
 	wake := l.asleep && (l.hasWork() || l.stopping)
 	l.asleep = l.asleep && !wake
-	socket := l.socket
+	socket, overBudget := l.socket, l.reportMemory(memoryStep)
 	l.mu.Unlock()
 	if wake {
 		socket.Wake()
 	}
+	if overBudget {
+		l.endpoint.shed()
+	}
 }
 
 func (l *loop) hasWork() bool { return len(l.dirty) > 0 || len(l.strays) > 0 }
+
+// deadline is when the loop next has work, if nothing arrives.
+func (l *loop) deadline() time.Duration { return min(l.timers.Next(), l.resumeAt) }
 
 func (l *loop) count() int { return len(l.conns) - len(l.freeSlots) }
 
@@ -111,7 +123,7 @@ func (l *loop) run() (failure error) {
 		}
 		l.turn(now, in)
 		idle, finished := !l.hasWork() && len(in) < cap(l.out), l.stopping && l.count() == 0
-		wakeAt, crowded := l.timers.Next(), l.count() >= crowd
+		wakeAt, crowded, overBudget := l.deadline(), l.count() >= crowd, l.reportMemory(memoryStep)
 		l.asleep = idle && !finished
 		if unread++; !l.hasWork() || len(in) == cap(l.out) || !crowded || unread == turnsPerRead {
 			unread = 0
@@ -120,6 +132,9 @@ func (l *loop) run() (failure error) {
 
 		l.write(now)
 		l.role.afterTurn()
+		if overBudget {
+			l.endpoint.shed()
+		}
 		switch wait := min(wakeAt-l.endpoint.clock.now(), time.Hour); {
 		case finished:
 			return failure
@@ -147,6 +162,7 @@ func (l *loop) turn(now time.Duration, in []udpio.Datagram) {
 		l.senders = senders
 	}
 	l.strays = nil
+	l.resumeAt = l.role.resume(now)
 	l.timers.Expire(now, func(slot int) { l.touch(l.conns[slot]) })
 	for l.served < len(l.dirty) && l.canSend() {
 		l.prefetch(l.dirty, l.served, reliability.UpcomingAppend)
@@ -174,6 +190,7 @@ func (l *loop) serve(now time.Duration, c *Conn) {
 	if c.login != nil {
 		c.advanceLogin(now)
 	}
+	kickDeadline := c.enforceKick(now)
 	for sent := 0; ; sent++ {
 		if sent == turnLength || !l.canSend() {
 			l.touch(c)
@@ -186,7 +203,7 @@ func (l *loop) serve(now time.Duration, c *Conn) {
 	if c.link.State() == reliability.Ended {
 		l.remove(c)
 	} else {
-		l.timers.Set(c.slot, min(c.link.Deadline(now), c.login.deadline()))
+		l.timers.Set(c.slot, min(c.link.Deadline(now), c.login.deadline(), kickDeadline))
 	}
 }
 
@@ -277,7 +294,7 @@ func (l *loop) add(now time.Duration, path udpio.Path, terms *handshake.Terms) *
 	} else {
 		l.conns[c.slot], l.freeSlots = c, l.freeSlots[:len(l.freeSlots)-1]
 	}
-	c.link = terms.Link(l.endpoint.config.linkConfig(now, (*receiver)(c)))
+	c.link = terms.Link(l.endpoint.config.linkConfig(now, (*receiver)(c), &l.meter))
 	l.touch(c)
 	return c
 }

@@ -29,7 +29,7 @@ type WireStatus struct {
 	// or 0 if none was. On the RakNet wire it is lower if the server sets a lower limit.
 	MTU int
 	// Refusal is why a Dial with the same Config would be turned away: ErrVersion, ErrEncryption,
-	// ErrServerFull or ErrBanned, with details. A wrong password or key shows only in a Dial.
+	// ErrServerFull, ErrDraining or ErrBanned, with details. A wrong password or key shows only in a Dial.
 	Refusal error
 }
 

@@ -2,10 +2,8 @@ package peer
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
-	"net/netip"
 	"slices"
 
 	"github.com/rakwire/rakwire/peer/internal/handshake"
@@ -20,8 +18,6 @@ type RakNetConfig struct {
 	Versions []int
 	// Password, of up to 255 bytes, must be the same at both ends. It travels in clear.
 	Password string
-	// Banned lists the addresses that a server refuses.
-	Banned []netip.Prefix
 	// NoCookie admits clients that cannot echo a cookie. A forged handshake can then take
 	// a slot, and a client that crashed is refused until its old connection times out.
 	NoCookie bool
@@ -37,12 +33,9 @@ type RakNetConfig struct {
 // complete fills in the defaults and checks the result.
 func (c *RakNetConfig) complete() error {
 	c.Version = cmp.Or(c.Version, 6)
-	c.Versions, c.Banned = slices.Clone(c.Versions), slices.Clone(c.Banned)
+	c.Versions = slices.Clone(c.Versions)
 	if len(c.Versions) == 0 {
 		c.Versions = []int{6, 10, 11}
-	}
-	if slices.ContainsFunc(c.Banned, func(p netip.Prefix) bool { return !p.IsValid() }) {
-		return errors.New("RakNet.Banned holds an invalid prefix")
 	}
 	return cmp.Or(
 		within("RakNet.Version", c.Version, 1, math.MaxUint8),
@@ -56,7 +49,7 @@ func (c *RakNetConfig) complete() error {
 func (c *Config) rakNetSettings() handshake.RakNetSettings {
 	r := &c.RakNet
 	return handshake.RakNetSettings{
-		Version: r.Version, Versions: r.Versions, Password: r.Password, NoCookie: r.NoCookie, Banned: r.Banned,
+		Version: r.Version, Versions: r.Versions, Password: r.Password, NoCookie: r.NoCookie,
 		Login: c.Login != nil, MaxDatagram: c.maxRakNetDatagram, PipelineFragments: r.PipelineFragments, ShiftTimestamps: r.ShiftTimestamps,
 	}
 }

@@ -66,7 +66,6 @@ func TestRakNetRefusals(t *testing.T) {
 		"version":           {RakNetConfig{Versions: []int{10}}, RakNetConfig{}, ErrVersion},
 		"wrong password":    {RakNetConfig{Password: "secret"}, RakNetConfig{Password: "guess"}, ErrPassword},
 		"unwanted password": {RakNetConfig{}, RakNetConfig{Password: "secret"}, ErrPassword},
-		"banned":            {RakNetConfig{Banned: []netip.Prefix{netip.MustParsePrefix(clientHost + "/32")}}, RakNetConfig{}, ErrBanned},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := onRakNet(tc.server)

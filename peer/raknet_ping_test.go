@@ -38,8 +38,8 @@ func TestPingExplainsWhyADialWouldFail(t *testing.T) {
 			kcp, status(1492, ErrVersion, 9, 11),
 		},
 		"banned": {
-			server: Config{Wires: both, RakNet: RakNetConfig{Banned: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}}},
-			kcp:    kcp, rakNet: status(0, ErrBanned),
+			server: Config{Wires: both, Banned: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}},
+			kcp:    status(1480, ErrBanned, 1), rakNet: status(0, ErrBanned),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

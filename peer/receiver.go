@@ -20,15 +20,24 @@ func (r *receiver) Deliver(m reliability.Message) {
 	case r.login != nil:
 		r.login.take(&m)
 		return
+	case controlKind(&m) == controlDrain:
+		if d, isClient := r.loop.role.(*dialled); isClient {
+			r.countUnread(m.Data)
+			(*Client)(d).takeDrainNotice(e.Conn, m.Data[1:])
+		}
+		return
 	case m.Control && !r.requests.take(&e):
 		return
 	case e.Bits == 0:
 		e.Bits = 8 * len(e.Data)
 	}
-	l := r.loop
-	r.unread, r.unreadIn = r.unreadBytes()+len(e.Data)+eventCost, l.collected
-	e.Data = l.filling.keep(e.Data)
-	l.emit(e)
+	r.countUnread(e.Data)
+	e.Data = r.loop.filling.keep(e.Data)
+	r.loop.emit(e)
+}
+
+func (r *receiver) countUnread(data []byte) {
+	r.unread, r.unreadIn = r.unreadBytes()+len(data)+eventCost, r.loop.collected
 }
 
 func (r *receiver) Receipt(id uint64, delivered bool) {
@@ -39,13 +48,10 @@ func (r *receiver) Receipt(id uint64, delivered bool) {
 	r.loop.emit(Event{Kind: kind, Conn: (*Conn)(r), Receipt: id})
 }
 
-// mostUnread bounds one loop's event queue, however many connections have filled it.
-const mostUnread = 512 << 20
-
-func (r *receiver) Full() bool { return r.paused || r.backlogged() }
+func (r *receiver) Full() bool { return r.paused || r.kicked || r.backlogged() }
 
 func (r *receiver) backlogged() bool {
-	return r.unreadBytes() >= r.loop.endpoint.config.MaxUnreadBytes || r.loop.filling.bytes >= mostUnread
+	return r.unreadBytes() >= r.loop.endpoint.config.MaxUnreadBytes || r.loop.filling.bytes >= r.loop.mostUnread()
 }
 
 func (r *receiver) unreadBytes() int {

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rakwire/rakwire/reliability"
+	"github.com/rakwire/rakwire/peer/internal/udpio"
 )
 
 // ReconnectConfig says how a client dials again after a timeout, a broken socket or a
-// server's shutdown. A kick and a refusal are not retried.
+// server's shutdown, and at once where a draining server names another. A kick and a refusal are not retried.
 //
 // Each time is a new connection, with a new Conn, a new login and empty queues. Of the old
 // one's sends, those with a receipt that were not confirmed are reported Undelivered.
@@ -55,6 +55,9 @@ func (c *Client) supervise() {
 			if err = c.switchToTCP(v); err == nil {
 				continue
 			}
+		case <-v.sentAway:
+			c.leaveDraining(v)
+			continue
 		case <-v.over:
 			if !c.worthRetrying(v) {
 				c.fail(v.failure)
@@ -62,7 +65,7 @@ func (c *Client) supervise() {
 			}
 		}
 		if c.config.Reconnect.Enabled && !isRefusal(err) {
-			err = c.reconnect(v.conn)
+			err = c.reconnect(v)
 		}
 		if err != nil {
 			if c.lifetime.Err() == nil {
@@ -76,7 +79,7 @@ func (c *Client) supervise() {
 func (c *Client) worthRetrying(v *visit) (worth bool) {
 	c.loop.do(func() {
 		end := v.conn.last.ending
-		worth = !v.conn.closedByGame && (end.Cause == Timeout || end.Cause == Broken || end.Shutdown)
+		worth = !v.conn.closedByGame && (end.Cause == Timeout || end.Cause == Broken || end.Shutdown || v.moved && !end.Remote)
 	})
 	ownSocketFailed := v.failure != nil && c.to.socket != nil
 	return worth && c.config.Reconnect.Enabled && !ownSocketFailed
@@ -89,8 +92,9 @@ func isRefusal(err error) bool {
 		func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
-func (c *Client) reconnect(lost *Conn) (err error) {
-	r := &c.config.Reconnect
+// reconnect takes turns between the old address and one that a drain has named, which goes first.
+func (c *Client) reconnect(lost *visit) (err error) {
+	r, old := &c.config.Reconnect, *c.to
 	longest := min(r.FirstDelay, r.MaxDelay)
 	for attempt := 1; attempt <= r.Attempts; attempt++ {
 		if err := c.lifetime.Err(); err != nil {
@@ -98,11 +102,17 @@ func (c *Client) reconnect(lost *Conn) (err error) {
 		}
 		delay := longest - rand.N(longest/4)
 		longest = min(2*longest, r.MaxDelay)
-		c.loop.do(func() { c.loop.emit(Event{Kind: Reconnecting, Conn: lost, Attempt: attempt, Delay: delay}) })
+		if attempt == 1 && lost.moved {
+			delay = 0 // it has waited while still connected
+		}
+		c.loop.do(func() { c.loop.emit(Event{Kind: Reconnecting, Conn: lost.conn, Attempt: attempt, Delay: delay}) })
 		select {
 		case <-time.After(delay):
 		case <-c.lifetime.Done():
 			return c.lifetime.Err()
+		}
+		if *c.to = old; lost.elsewhere != "" && attempt%2 == 1 {
+			c.to.name, c.to.path = lost.elsewhere, udpio.Path{}
 		}
 		if err = c.connect(c.lifetime); err == nil || isRefusal(err) {
 			return err
@@ -134,12 +144,7 @@ func (c *Client) switchToTCP(v *visit) error {
 	if err != nil {
 		return nil // a lossy connection is better than none
 	}
-	c.loop.do(func() {
-		if v.switched = v.conn.link != nil && v.conn.link.State() == reliability.Open; v.switched {
-			v.conn.link.Close(c.clock.now(), switchReason)
-			c.loop.touch(v.conn)
-		}
-	})
+	c.loop.do(func() { v.switched = v.conn.closeOpen(switchReason) })
 	if v.switched {
 		<-v.over
 		c.loop.do(func() { // unless someone has ended it for good meanwhile

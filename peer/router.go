@@ -20,7 +20,7 @@ type Router struct {
 	OnReceipt func(Event)
 	// OnMessage gets the messages and requests whose ID has no listener.
 	OnMessage func(Event)
-	// OnHealth gets AlarmRaised, AlarmCleared and Reconnecting events.
+	// OnHealth gets AlarmRaised, AlarmCleared, Reconnecting and Draining events.
 	OnHealth func(Event)
 
 	byID [256]func(Event)
@@ -53,7 +53,7 @@ func (r *Router) listener(e *Event) func(Event) {
 		return r.OnDisconnect
 	case Delivered, Undelivered:
 		return r.OnReceipt
-	case AlarmRaised, AlarmCleared, Reconnecting:
+	case AlarmRaised, AlarmCleared, Reconnecting, Draining:
 		return r.OnHealth
 	case Message, Request:
 		if id, ok := bitstream.MessageID(e.Data); ok && r.byID[id] != nil {

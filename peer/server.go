@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rakwire/rakwire/peer/internal/handshake"
+	"github.com/rakwire/rakwire/peer/internal/proxy"
 	"github.com/rakwire/rakwire/peer/internal/tcpio"
 	"github.com/rakwire/rakwire/peer/internal/udpio"
 )
@@ -29,6 +30,9 @@ type Server struct {
 	everyone *Group
 	admitted atomic.Int64 // open or opening, in all loops
 	rakNet   *handshake.RakNetHost
+	bans     banList
+	// drainNotice is the control message for the clients, once Drain has been called.
+	drainNotice atomic.Pointer[[]byte]
 }
 
 // Listen starts a server on an address such as "127.0.0.1:8011", "[::1]:8011", or ":8011"
@@ -90,6 +94,10 @@ func startServer(config Config, sockets []udpio.Socket, streams net.Listener) *S
 		config.Key = NewKey()
 	}
 	s := &Server{Endpoint: newEndpoint(config), rakNet: handshake.NewRakNetHost()}
+	s.proxies = proxy.Trust(config.TrustedProxies)
+	for _, prefix := range config.Banned {
+		s.bans.add(s.clock.now(), prefix, 0, "")
+	}
 	secret := handshake.NewSecret()
 	addLoop := func(socket udpio.Socket, wire Wire) {
 		l := newLoop(s.Endpoint, udpio.BatchSize)
@@ -98,10 +106,10 @@ func startServer(config Config, sockets []udpio.Socket, streams net.Listener) *S
 		s.loops = append(s.loops, l)
 	}
 	for _, socket := range sockets {
-		addLoop(socket, KCP)
+		addLoop(s.proxies.Socket(socket), KCP)
 	}
 	if streams != nil {
-		addLoop(udpio.Wrap(tcpio.Serve(streams, config.MaxClients+spareStreams), udpio.Options{}), TCP)
+		addLoop(udpio.Wrap(tcpio.Serve(s.proxies.Listener(streams), config.MaxClients+spareStreams), udpio.Options{}), TCP)
 	}
 	s.everyone = s.NewGroup()
 	go s.run()

@@ -3,27 +3,45 @@ package peer
 import "time"
 
 // Totals describes an Endpoint since it started. The counters cover the connections that have
-// ended too. RTT, Jitter and Loss are means over the open ones, and QueuedBytes is their sum.
+// ended too. RTT, Jitter and Loss are means over the open ones, and QueuedBytes and HeldBytes are their sums.
 type Totals struct {
 	Stats
 	// Connections is the number that are open.
 	Connections int
 	// Reconnects is how often a client has lost its connection and got a new one.
 	Reconnects int
+	// MemoryBytes is how much of Config.MaxMemoryBytes is in use.
+	MemoryBytes int
+	// Endings counts the connections that have ended, and Limits how often each was met. Both list zeros too.
+	Endings map[Cause]uint64
+	Limits  map[Limit]uint64
 }
 
 // Stats returns the totals over all connections. Its cost grows with their number.
 func (e *Endpoint) Stats() Totals {
-	var t Totals
+	t := Totals{Endings: map[Cause]uint64{}, Limits: map[Limit]uint64{}}
+	for cause := range Broken + 1 {
+		t.Endings[cause] = 0
+	}
+	for _, limit := range endpointLimits {
+		t.Limits[limit] = 0
+	}
+	t.Limits[limitProxy] = e.proxies.Dropped()
 	for _, l := range e.loops {
 		l.do(func() {
 			t.add(&l.retired.Stats)
 			t.Reconnects += l.retired.Reconnects
+			t.MemoryBytes += l.memory()
+			l.meter.AddHits(t.Limits)
+			for cause, n := range l.endings {
+				t.Endings[min(cause, Broken)] += n // a peer can name any
+			}
 			for _, c := range l.conns {
 				if c != nil && c.opened {
 					s := c.link.Stats()
 					t.add(&s)
 					t.Connections++
+					t.HeldBytes += s.HeldBytes
 					t.RTT, t.Jitter, t.Loss, t.QueuedBytes = t.RTT+s.RTT, t.Jitter+s.Jitter, t.Loss+s.Loss, t.QueuedBytes+s.QueuedBytes
 				}
 			}

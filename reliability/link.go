@@ -37,7 +37,7 @@ type Link interface {
 	// MarkShutdown makes the Ending of a later Close or Abort a Shutdown.
 	MarkShutdown()
 	State() State
-	// Ending is valid once the State is Ended.
+	// Ending is valid once the State is Ended. While Closing it holds the reason.
 	Ending() Ending
 
 	// SetMaxReceiveBytes changes Config.MaxReceiveBytes.
@@ -79,6 +79,12 @@ type Receiver = core.Receiver
 // Stats holds one connection's counters and estimates.
 type Stats = core.Stats
 
+// A Meter adds up the memory of the links that share it, and the limits that they meet.
+type Meter = core.Meter
+
+// A Limit names a bound that input or a send can run into.
+type Limit = core.Limit
+
 // State is a stage in a link's life.
 type State = core.State
 
@@ -100,7 +106,7 @@ type Cause = core.Cause
 const (
 	// Closed is an orderly close: all that the closer sent reliably has arrived.
 	Closed = core.Closed
-	// Timeout is silence from the other side.
+	// Timeout is silence from the other side, or messages that it never acknowledges although it answers pings.
 	Timeout = core.Timeout
 	// Aborted is a close that could not wait for the closer's messages to arrive.
 	Aborted = core.Aborted

@@ -236,13 +236,13 @@ func TestWePingThem(t *testing.T) {
 
 func TestTheyUnderstandOurRefusals(t *testing.T) {
 	requireNative(t)
-	for id, config := range map[byte]peer.RakNetConfig{
-		idIncompatible:  {Versions: []int{11}},
-		idWrongPassword: {Password: "secret"},
+	for id, config := range map[byte]peer.Config{
+		idIncompatible:  {RakNet: peer.RakNetConfig{Versions: []int{11}}},
+		idWrongPassword: {RakNet: peer.RakNetConfig{Password: "secret"}},
 		idBanned:        {Banned: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}},
-		idFull:          {},
+		idFull:          {MaxClients: 1},
 	} {
-		server := listen(t, peer.Config{RakNet: config, MaxClients: 1})
+		server := listen(t, config)
 		if id == idFull {
 			occupant, err := peer.Dial(t.Context(), server.LocalAddr().String(), peer.Config{})
 			must(t, err)

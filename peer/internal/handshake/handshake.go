@@ -20,6 +20,7 @@ var (
 	ErrPassword         = errors.New("wrong password")
 	ErrBanned           = errors.New("this address is banned")
 	ErrAlreadyConnected = errors.New("already connected")
+	ErrDraining         = errors.New("the server is draining, and takes no new clients")
 )
 
 // Terms are what a finished handshake has settled.

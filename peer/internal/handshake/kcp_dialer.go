@@ -107,8 +107,8 @@ func (d *kcpDialer) refused(why refusal, serverVersion byte) error {
 		return fmt.Errorf("%w: the server is set to plaintext, and this client encrypts", ErrEncryption)
 	case why == refuseKey:
 		return fmt.Errorf("%w: the server does not hold the key that this client pins", ErrServerKey)
-	case why == refuseFull:
-		return ErrServerFull
+	case int(why) < len(registryRefusals) && registryRefusals[why] != nil:
+		return registryRefusals[why]
 	}
 	return fmt.Errorf("the server refuses, with code %d", why)
 }

@@ -35,7 +35,12 @@ const (
 	refuseEncryption
 	refuseKey
 	refuseFull
+	refuseBanned
+	refuseDraining
 )
+
+// registryRefusals are the reasons that a Registry gives.
+var registryRefusals = [...]error{refuseFull: ErrServerFull, refuseBanned: ErrBanned, refuseDraining: ErrDraining}
 
 const (
 	nonceSize  = 8

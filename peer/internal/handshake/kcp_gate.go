@@ -6,39 +6,13 @@ import (
 	"crypto/hmac"
 	"encoding/binary"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/flynn/noise"
 
 	"github.com/rakwire/rakwire/reliability"
 )
-
-// A Ticket is what a server remembers of the handshake that made a connection.
-type Ticket struct {
-	// Issued is when the server made the cookie, which proved the address.
-	Issued time.Duration
-	// Client tells one attempt from another.
-	Client uint64
-
-	answer []byte
-	rakNet bool
-}
-
-// Confirm forgets the answer, which is no longer needed once the client has been heard.
-func (t *Ticket) Confirm() { t.answer = nil }
-
-// A Registry is a server's list of connections, as seen from the address that a handshake came from.
-type Registry interface {
-	// Latest returns the ticket of the newest connection from the address, or nil.
-	Latest() *Ticket
-	// HasRoom reports whether a connection from the address can be admitted.
-	HasRoom() bool
-	// NextID is the connection ID that the next one admitted will have.
-	NextID() uint32
-	// Admit starts a connection that is Opening, and reports false if there is no room after all.
-	// It takes the place of an older one from the address only once it is Open.
-	Admit(Ticket, *Terms) bool
-}
 
 // A KCPGate is the server's side of the KCP wire's handshake. It is not safe for concurrent use.
 type KCPGate struct {
@@ -67,8 +41,9 @@ func (g *KCPGate) AppendReply(dst []byte, now time.Duration, from netip.AddrPort
 		return g.answerInit(dst, now, from, request, r)
 	case len(request) < helloSize:
 		return dst
-	case !r.HasRoom():
-		return appendRefusal(dst, request, refuseFull)
+	}
+	if why := r.Refusal(); why != nil {
+		return turnAway(dst, request, r, why)
 	}
 	issued := now.Truncate(time.Microsecond)
 	dst = append(appendReply(dst, typeCookie, request), request[prefixSize:helloSize]...)
@@ -93,15 +68,19 @@ func (g *KCPGate) answerInit(dst []byte, now time.Duration, from netip.AddrPort,
 		return appendAccept(dst, now, request, latest.answer)
 	case latest != nil && (latest.Client == ticket.Client || ticket.Issued < latest.Issued):
 		return dst // late or replayed
-	case !r.HasRoom():
-		return appendRefusal(dst, request, refuseFull)
+	}
+	if why := r.Refusal(); why != nil {
+		return turnAway(dst, request, r, why)
+	}
+	if r.Postpone(request) {
+		return dst
 	}
 	terms, err := g.agree(request, r.NextID(), &ticket)
 	switch {
 	case err != nil:
 		return appendRefusal(dst, request, refuseKey)
 	case !r.Admit(ticket, terms):
-		return appendRefusal(dst, request, refuseFull)
+		return turnAway(dst, request, r, ErrServerFull)
 	}
 	return appendAccept(dst, now, request, ticket.answer)
 }
@@ -148,6 +127,16 @@ func appendReply(dst []byte, kind byte, request []byte) []byte {
 
 func appendRefusal(dst, request []byte, why refusal) []byte {
 	return append(appendReply(dst, typeRefusal, request), byte(why), KCPVersion)
+}
+
+func turnAway(dst, request []byte, r Registry, why error) []byte {
+	r.Refused(why)
+	return appendRefusal(dst, request, refusal(slices.Index(registryRefusals[:], why)))
+}
+
+// Waited moves the clock in a postponed request on, so that neither end takes the wait for part of the path.
+func Waited(request []byte, d time.Duration) {
+	appendClock(request[:initClockAt], readClock(request[initClockAt:])+d)
 }
 
 func appendAccept(dst []byte, now time.Duration, request, answer []byte) []byte {

@@ -75,14 +75,12 @@ func TestTheGateAnswersAsTheCapturedServersDid(t *testing.T) {
 	for _, c := range loadCaptures(t) {
 		settings, want := usualSettings(), c.offlineIn("s2c")
 		settings.NoCookie = !want[0].hasCookie
-		switch c.Scenario {
-		case "incompatible_version":
+		if c.Scenario == "incompatible_version" {
 			settings.Versions = []int{6}
-		case "banned":
-			settings.Banned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 		}
 		d := newDoorway(settings)
-		d.full, d.host.guid, d.host.pongData = c.Scenario == "server_full", want[0].guid, want[0].data
+		d.refusal = map[string]error{"banned": ErrBanned, "server_full": ErrServerFull}[c.Scenario]
+		d.host.guid, d.host.pongData = want[0].guid, want[0].data
 		if at := slices.IndexFunc(want, func(m offline) bool { return m.id == idReply2 }); at >= 0 {
 			d.from = want[at].address
 		} else {

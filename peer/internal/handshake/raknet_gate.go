@@ -1,7 +1,9 @@
 package handshake
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"net/netip"
 	"slices"
 	"time"
@@ -47,23 +49,25 @@ func (t *Ticket) Requested(now time.Duration) {
 // AppendReply handles a datagram that belongs to no connection, and appends the answer, if it deserves one.
 func (g *RakNetGate) AppendReply(dst []byte, now time.Duration, from netip.AddrPort, request []byte, r Registry) []byte {
 	m, ok := parseOffline(request)
-	switch {
-	case !ok || m.id != idPing && m.id != idPingIfOpen && m.id != idRequest1 && m.id != idRequest2:
+	if !ok || m.id != idPing && m.id != idPingIfOpen && m.id != idRequest1 && m.id != idRequest2 {
 		return dst
-	case g.isBanned(from.Addr()):
+	}
+	switch why := r.Refusal(); {
+	case errors.Is(why, ErrBanned):
+		r.Refused(why)
 		return g.appendRefusal(dst, idBanned)
 	case m.id == idRequest1:
 		return g.answerRequest1(dst, now, from, &m, r)
 	case m.id == idRequest2:
 		return g.answerRequest2(dst, now, from, &m, r)
-	case m.id == idPingIfOpen && !r.HasRoom():
+	case m.id == idPingIfOpen && why != nil:
 		return dst
 	}
-	return g.host.appendPong(dst, now, from.Addr(), m.time)
-}
-
-func (g *RakNetGate) isBanned(ip netip.Addr) bool {
-	return slices.ContainsFunc(g.settings.Banned, func(p netip.Prefix) bool { return p.Contains(ip.WithZone("")) })
+	grown := g.host.appendPong(dst, now, r.Origin(), m.time)
+	if len(grown) == len(dst) {
+		r.Refused(ErrPongRate)
+	}
+	return grown
 }
 
 func (g *RakNetGate) appendRefusal(dst []byte, id byte) []byte {
@@ -142,7 +146,8 @@ func (g *RakNetGate) answerRequest2(dst []byte, now time.Duration, from netip.Ad
 	reply := offline{id: idReply2, guid: g.host.guid, address: from, mtu: g.settings.agreedMTU(from, m.mtu)}
 	ticket := Ticket{Issued: now, Client: m.guid, answer: reply.appendTo(nil), rakNet: true}
 	options := reliability.RakNetOptions{Version: version, GUID: g.host.guid, Remote: from}
-	if !r.HasRoom() || !r.Admit(ticket, g.settings.terms(options, reply.mtu)) {
+	if why := r.Refusal(); why != nil || !r.Admit(ticket, g.settings.terms(options, reply.mtu)) {
+		r.Refused(cmp.Or(why, ErrServerFull))
 		g.host.Release(m.guid)
 		return g.appendRefusal(dst, idFull)
 	}

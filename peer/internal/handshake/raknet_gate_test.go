@@ -20,7 +20,7 @@ type doorway struct {
 	*RakNetGate
 	now      time.Duration
 	from     netip.AddrPort
-	full     bool
+	refusal  error
 	latest   *Ticket
 	admitted []*Terms
 }
@@ -29,9 +29,12 @@ func newDoorway(s RakNetSettings) *doorway {
 	return &doorway{RakNetGate: NewRakNetGate(s, NewRakNetHost(), Secret{}), now: time.Hour, from: clientAddress}
 }
 
-func (d *doorway) Latest() *Ticket { return d.latest }
-func (d *doorway) HasRoom() bool   { return !d.full }
-func (d *doorway) NextID() uint32  { return 0 }
+func (d *doorway) Latest() *Ticket      { return d.latest }
+func (d *doorway) Origin() netip.Addr   { return d.from.Addr() }
+func (d *doorway) Refusal() error       { return d.refusal }
+func (d *doorway) Refused(error)        {}
+func (d *doorway) Postpone([]byte) bool { return false }
+func (d *doorway) NextID() uint32       { return 0 }
 
 func (d *doorway) Admit(ticket Ticket, terms *Terms) bool {
 	d.latest, d.admitted = &ticket, append(d.admitted, terms)
@@ -101,7 +104,7 @@ func TestAGUIDBelongsToOneAddressUntilItIsReleased(t *testing.T) {
 		t.Errorf("the answer is %d", got)
 	}
 	d.host.Release(7)
-	d.full = true
+	d.refusal = ErrServerFull
 	if got := d.ask(d.request2(7)).id; got != idFull || len(d.host.clients) > 0 {
 		t.Errorf("the answer is %d, with the GUIDs %v in use", got, d.host.clients)
 	}

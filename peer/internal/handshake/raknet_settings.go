@@ -17,7 +17,6 @@ type RakNetSettings struct {
 	Versions []int
 	Password string
 	NoCookie bool
-	Banned   []netip.Prefix
 
 	MaxDatagram       int
 	PipelineFragments bool

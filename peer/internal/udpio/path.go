@@ -32,6 +32,14 @@ func PathTo(addr net.Addr) Path {
 	}
 }
 
+// AddrPortOf returns the IP address and port of a UDP or TCP address, and otherwise the zero value.
+func AddrPortOf(addr net.Addr) netip.AddrPort {
+	if ip, ok := addr.(interface{ AddrPort() netip.AddrPort }); ok {
+		return canonical(ip.AddrPort())
+	}
+	return netip.AddrPort{}
+}
+
 func (p *Path) isUDP() bool { return p.Foreign == nil && p.Remote.IsValid() }
 
 // canonical gives each address one spelling, so that addresses compare equal.

@@ -57,6 +57,7 @@ type Flight struct {
 	oldest     uint64 // no datagram below it is flying
 	afterAcked uint64 // 1 + the highest acknowledged
 	afterLost  uint64 // 1 + the one last given up
+	stall      stall
 
 	pace     *pace.Controller
 	receiver Receiver
@@ -125,6 +126,7 @@ func (f *Flight) Ack(now time.Duration, first, last uint64, acked func(Cargo)) {
 			f.pace.Acked(now, d.at, int(d.size))
 		}
 		d.fate = arrived
+		f.stall.arrived(now, d.size)
 		f.afterAcked = max(f.afterAcked, n+1)
 		for i := range uint64(d.cargoCount) {
 			if c := *f.cargo.At(d.firstCargo + i); !c.receipt {
@@ -145,6 +147,7 @@ func (f *Flight) GiveUp(now time.Duration, first, last uint64, lost func(Cargo))
 			continue
 		}
 		d.fate = givenUp
+		f.stall.largestLost = max(f.stall.largestLost, d.size)
 		f.stats.DatagramsLost++
 		f.pace.Lost(now, d.at, int(d.size), n == f.afterLost)
 		f.afterLost = n + 1

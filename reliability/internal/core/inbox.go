@@ -12,11 +12,12 @@ import (
 // A fault is input that no sound peer sends, and the cause to end the connection with.
 type fault struct {
 	cause  Cause
+	limit  Limit
 	detail string
 }
 
-func violation(format string, args ...any) *fault {
-	return &fault{Violation, fmt.Sprintf(format, args...)}
+func violation(limit Limit, format string, args ...any) *fault {
+	return &fault{Violation, limit, fmt.Sprintf(format, args...)}
 }
 
 // inbox joins fragments and puts each channel in order. The wire has already
@@ -29,6 +30,7 @@ type inbox struct {
 
 	receiver Receiver
 	stats    *Stats
+	meter    *Meter
 }
 
 // An inChannel follows RakNet's rule: a sequenced message carries the index of
@@ -55,7 +57,7 @@ func (in *inbox) arrange(p Part, owned bool) *fault {
 	if p.Compressed {
 		data, err := expand(p.Data)
 		if err != nil {
-			return violation("a compressed message is broken: %v", err)
+			return violation(limitExpansion, "a compressed message is broken: %v", err)
 		}
 		p.Data, owned = data, true
 	}
@@ -120,7 +122,7 @@ func (in *inbox) advance(c *inChannel) {
 		found = false
 		for i := range parts {
 			p := &parts[i]
-			in.bytes -= len(p.Data) + messageOverhead
+			in.refund(len(p.Data) + messageOverhead)
 			if IsSequenced(p.Mode) {
 				in.deliverSequenced(c, p)
 			} else if !found {
@@ -157,8 +159,14 @@ func (in *inbox) deliver(p *Part) {
 
 func (in *inbox) charge(size int) *fault {
 	in.bytes += size + messageOverhead
+	in.meter.bytes += size + messageOverhead
 	if in.bytes > in.maxBytes {
-		return &fault{Overflow, fmt.Sprintf("over %d bytes of unfinished and out-of-order messages", in.maxBytes)}
+		return &fault{Overflow, limitReceiveBytes, fmt.Sprintf("over %d bytes of unfinished and out-of-order messages", in.maxBytes)}
 	}
 	return nil
+}
+
+func (in *inbox) refund(charged int) {
+	in.bytes -= charged
+	in.meter.bytes -= charged
 }

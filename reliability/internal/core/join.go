@@ -33,7 +33,7 @@ func (in *inbox) join(p *Part) (whole Part, done bool, f *fault) {
 		return Part{}, false, nil
 	}
 	if s.size += len(p.Data); s.size > MaxMessageSize {
-		return Part{}, false, violation("a message of over %d bytes", MaxMessageSize)
+		return Part{}, false, violation(limitMessageSize, "a message of over %d bytes", MaxMessageSize)
 	}
 	if f := in.charge(len(p.Data)); f != nil {
 		return Part{}, false, f
@@ -47,22 +47,22 @@ func (in *inbox) join(p *Part) (whole Part, done bool, f *fault) {
 		return Part{}, false, nil
 	}
 	delete(in.splits, p.SplitID)
-	in.bytes -= s.charged
+	in.refund(s.charged)
 	return s.whole, true, nil
 }
 
 func (in *inbox) splitOf(p *Part) (*split, *fault) {
 	if p.Count > MaxFragments || p.Index >= p.Count {
-		return nil, violation("fragment %d of %d", p.Index, p.Count)
+		return nil, violation(limitFragments, "fragment %d of %d", p.Index, p.Count)
 	}
 	if s := in.splits[p.SplitID]; s != nil {
 		if s.whole.Count != p.Count {
-			return nil, violation("one message in both %d and %d fragments", s.whole.Count, p.Count)
+			return nil, violation(limitFragments, "one message in both %d and %d fragments", s.whole.Count, p.Count)
 		}
 		return s, nil
 	}
 	if len(in.splits) >= MaxOpenSplits {
-		return nil, &fault{Overflow, fmt.Sprintf("over %d unfinished messages", MaxOpenSplits)}
+		return nil, &fault{Overflow, limitOpenSplits, fmt.Sprintf("over %d unfinished messages", MaxOpenSplits)}
 	}
 	if in.splits == nil {
 		in.splits = make(map[uint16]*split)

@@ -10,6 +10,7 @@ type queued struct {
 	prev, next *queued
 	data       []byte // what has not left yet
 	buffer     []byte // reused storage for data that is not shared
+	share      *share // for data that is
 	at         time.Duration
 	receipt    uint64
 	cost       int
@@ -28,11 +29,14 @@ const largestReused = 2048
 
 var queuedPool = sync.Pool{New: func() any { return new(queued) }}
 
-func (q *queued) store(data []byte, shared bool) {
-	if shared {
-		q.data = data
+// store takes the data of a message whose cost is set.
+func (q *queued) store(data []byte, shared bool, meter *Meter) {
+	if shared && len(data) > 0 {
+		q.data, q.share = data, meter.hold(data)
+		meter.bytes += messageOverhead
 		return
 	}
+	meter.bytes += q.cost
 	if len(data) <= len(q.small) {
 		q.data = append(q.small[:0], data...)
 		return
@@ -41,7 +45,13 @@ func (q *queued) store(data []byte, shared bool) {
 	q.data = q.buffer
 }
 
-func (q *queued) release() {
+func (q *queued) release(meter *Meter) {
+	if q.share != nil {
+		meter.letGo(q.share)
+		meter.bytes -= messageOverhead
+	} else {
+		meter.bytes -= q.cost
+	}
 	buffer := q.buffer
 	if cap(buffer) > largestReused {
 		buffer = nil

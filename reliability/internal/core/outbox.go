@@ -47,6 +47,7 @@ type Outbox struct {
 
 	receiver Receiver
 	stats    *Stats
+	meter    *Meter
 
 	firstLanes [2]lane
 }
@@ -87,8 +88,10 @@ func (o *Outbox) push(now time.Duration, m *Message) error {
 		}
 	}
 	if cost > o.maxBytes {
+		o.meter.Hit(limitSendQueue)
 		return fmt.Errorf("%w: %d bytes do not fit a send queue of %d", ErrTooLarge, len(m.Data), o.maxBytes)
 	} else if cost > room {
+		o.meter.Hit(limitSendQueue)
 		return ErrQueueFull
 	}
 	if stale != nil {
@@ -97,8 +100,8 @@ func (o *Outbox) push(now time.Duration, m *Message) error {
 	}
 
 	q := queuedPool.Get().(*queued)
-	q.store(data, m.Shared)
 	q.at, q.cost, q.key, q.receipt = now, cost, key, m.Receipt
+	q.store(data, m.Shared, o.meter)
 	q.mode, q.rank, q.spareBits, q.compressed = mode, m.Priority.rank(), uint8(-m.Bits&7), m.Compressed != nil
 	q.control = m.Control
 	l.push(q)
@@ -256,7 +259,7 @@ func (o *Outbox) remove(l *lane, q *queued) {
 		o.occupied &^= 1 << (o.laneAt[l.id] - 1)
 	}
 	o.bytes -= q.cost
-	q.release()
+	q.release(o.meter)
 }
 
 func (o *Outbox) discard(l *lane, q *queued) {

@@ -25,6 +25,8 @@ const stallUnits = 32
 // Config is what every link needs. A zero limit or duration means its default.
 type Config struct {
 	Receiver Receiver
+	// Meter, if set, is kept up to date with the link's memory and the limits that it meets.
+	Meter *Meter
 	// Now is the clock's reading as the link is made.
 	Now time.Duration
 	// RTT is the handshake's round trip, and RemoteClock the other end's clock as
@@ -59,6 +61,7 @@ type Session struct {
 
 	nextUnit   uint64
 	ackedUnits seq.Window
+	unitBytes  int // stored for resending
 	progressAt time.Duration
 	receipts   seq.Ring[awaitedReceipt]
 	receiver   Receiver
@@ -73,11 +76,15 @@ type Session struct {
 // Init readies a Session that is Opening. partSize is the most data that the wire fits in one Part.
 func (s *Session) Init(c *Config, partSize int) {
 	s.receiver = c.Receiver
+	meter := c.Meter
+	if meter == nil {
+		meter = new(Meter)
+	}
 	s.closeTimeout = cmp.Or(c.CloseTimeout, DefaultCloseTimeout)
 	s.progressAt = c.Now
 	s.Pace.Init(c.Now, cmp.Or(c.MaxDatagram, DefaultMaxDatagram), c.RTT)
-	s.Outbox = Outbox{maxBytes: cmp.Or(c.MaxQueueBytes, DefaultMaxQueueBytes), partSize: partSize, receiver: c.Receiver, stats: &s.Counters}
-	s.inbox = inbox{maxBytes: cmp.Or(c.MaxReceiveBytes, DefaultMaxReceiveBytes), receiver: c.Receiver, stats: &s.Counters}
+	s.Outbox = Outbox{maxBytes: cmp.Or(c.MaxQueueBytes, DefaultMaxQueueBytes), partSize: partSize, receiver: c.Receiver, stats: &s.Counters, meter: meter}
+	s.inbox = inbox{maxBytes: cmp.Or(c.MaxReceiveBytes, DefaultMaxReceiveBytes), receiver: c.Receiver, stats: &s.Counters, meter: meter}
 	s.Flight = Flight{pace: &s.Pace, receiver: c.Receiver, stats: &s.Counters}
 	s.Flight.datagrams.Use(s.Flight.firstDatagrams[:])
 	s.Flight.cargo.Use(s.Flight.firstCargo[:])
@@ -110,6 +117,7 @@ func (s *Session) ClockOffset() time.Duration { return s.Live.offset }
 func (s *Session) Stats() Stats {
 	stats := s.Counters
 	stats.RTT, stats.Jitter, stats.Loss, stats.QueuedBytes = s.Pace.RTT(), s.Pace.Jitter(), s.Loss.Share(), s.Outbox.bytes
+	stats.HeldBytes = s.Outbox.bytes + s.unitBytes + s.inbox.bytes
 	return stats
 }
 
@@ -124,6 +132,9 @@ func (s *Session) Send(now time.Duration, m Message) error {
 // Refusing reports whether incoming messages must be left unacknowledged for now.
 func (s *Session) Refusing() bool { return s.receiver.Full() }
 
+// Refused counts a datagram that was left so.
+func (s *Session) Refused() { s.Outbox.meter.Hit(limitUnread) }
+
 // Accept takes an incoming part. A reliable one must be passed only once. It
 // reports false if the session has ended, as it does on a part past a limit.
 func (s *Session) Accept(p *Part) bool {
@@ -131,6 +142,7 @@ func (s *Session) Accept(p *Part) bool {
 		return false
 	}
 	if f := s.inbox.accept(p); f != nil {
+		s.Outbox.meter.Hit(f.limit)
 		s.End(Ending{Cause: f.cause, Reason: f.detail})
 	}
 	return s.state != Ended
@@ -165,12 +177,19 @@ func (s *Session) Take(p *Part) {
 	}
 }
 
-// FinishUnit completes the unit being built.
-func (s *Session) FinishUnit(now time.Duration) {
+// FinishUnit completes the unit being built, which takes stored bytes until it is acknowledged.
+func (s *Session) FinishUnit(now time.Duration, stored int) {
 	if s.nextUnit == s.ackedUnits.Next() {
 		s.progressAt = now
+		s.Flight.stall.clear(now)
 	}
 	s.nextUnit++
+	s.storeUnits(stored)
+}
+
+func (s *Session) storeUnits(bytes int) {
+	s.unitBytes += bytes
+	s.Outbox.meter.bytes += bytes
 }
 
 // UnitAcked reports whether a unit has been acknowledged.
@@ -178,8 +197,14 @@ func (s *Session) UnitAcked(unit uint64) bool { return s.ackedUnits.Has(unit) }
 
 // AckUnit records the arrival of a unit, and reports whether that is news.
 func (s *Session) AckUnit(now time.Duration, unit uint64) bool {
-	if !s.ackedUnits.Add(unit) {
+	first := s.ackedUnits.Next()
+	if s.state == Ended || !s.ackedUnits.Add(unit) {
 		return false
+	}
+	if freed := s.ackedUnits.Next() - first; freed > 0 {
+		// Each unit frees the mean, which spares a record of their sizes.
+		s.storeUnits(-int(uint64(s.unitBytes) * freed / (s.nextUnit - first)))
+		s.Flight.stall.clear(now)
 	}
 	s.progressAt = now
 	s.Outbox.acked(unit)
@@ -227,15 +252,20 @@ func (s *Session) End(e Ending) {
 		s.receiver.Receipt(s.receipts.Pop().id, false)
 	}
 	s.Outbox.discardAll()
+	s.storeUnits(-s.unitBytes)
+	s.inbox.refund(s.inbox.bytes)
 	s.inbox.channels, s.inbox.splits = nil, nil
 }
 
-// CheckTimeouts ends a session whose peer is silent, or whose close is going nowhere.
+// CheckTimeouts ends a session whose peer is silent, or whose messages or close are going nowhere.
 func (s *Session) CheckTimeouts(now time.Duration) {
 	if s.state == Closing && s.Drained() {
 		s.flushed = true
 	}
 	switch {
+	case s.Flight.stall.pongs >= stallPongs && s.state != Ended:
+		s.Outbox.meter.Hit(limitStall)
+		s.End(Ending{Cause: Timeout, Reason: s.Flight.stall.reason(now)})
 	case now < s.TimeoutAt():
 	case s.state == Closing && s.Drained():
 		s.End(s.ending)

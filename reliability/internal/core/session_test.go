@@ -43,7 +43,7 @@ func (e *testEnd) takeParts(now time.Duration, most int) (parts []Part) {
 	for p := (Part{}); len(parts) < most && e.Outbox.Peek(now, true, &p); {
 		p.Data = bytes.Clone(p.Data)
 		e.Take(&p)
-		e.FinishUnit(now)
+		e.FinishUnit(now, len(p.Data))
 		parts = append(parts, p)
 	}
 	return parts

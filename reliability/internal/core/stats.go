@@ -28,6 +28,8 @@ type Stats struct {
 	MessagesExpired uint64
 	// QueuedBytes is how much of the send queue is in use.
 	QueuedBytes int
+	// HeldBytes is that, and the messages that are unacknowledged, unfinished or out of order.
+	HeldBytes int
 }
 
 // Loss is averaged over the first number of datagrams at first, and later over the second.

@@ -110,6 +110,14 @@ func (a *arq) send(now time.Duration, segment []byte) core.Cargo {
 	return core.Cargo{Unit: a.next - 1, Stamp: a.stamp}
 }
 
+// storedSize is about the memory that a segment takes: kcp-go's buffers are all of one size.
+func storedSize(segment int) int {
+	if segment <= smallSegment {
+		return smallSegment
+	}
+	return kcp.IKCP_MTU_DEF
+}
+
 // smallSlot returns storage for the next segment, or nil if kcp-go must provide it.
 func (a *arq) smallSlot(size int) *[smallSegment]byte {
 	inFlight := a.core.WaitSnd()

@@ -19,6 +19,7 @@ const (
 	frameLongSegment = 0x07
 	frameChallenge   = 0x08
 	frameResponse    = 0x09
+	frameBusy        = 0x0a
 	frameRepair      = 0x10 // with repairProtected, and the number of parity symbols
 	frameSegment     = 0x80 // with the length
 
@@ -42,7 +43,7 @@ type frames struct {
 
 	challenge, response uint64
 
-	hasAck, hasRepair, hasPing, hasPong, hasClose, hasChallenge, hasResponse bool
+	hasAck, hasRepair, hasPing, hasPong, hasClose, hasChallenge, hasResponse, hasBusy bool
 }
 
 // wantsAck is false for acknowledgements and bare parity, which would otherwise echo for ever.
@@ -87,6 +88,8 @@ func (f *frames) parse(body []byte) error {
 			case kind == frameResponse:
 				once(&f.hasResponse)
 				f.response = c.uint(8)
+			case kind == frameBusy:
+				once(&f.hasBusy)
 			case kind&^(repairProtected|repairCountMask) == frameRepair:
 				once(&f.hasRepair)
 				f.repair.read(&c, kind)

@@ -85,8 +85,11 @@ func (l *Link) receiveBody(now time.Duration, number uint64, body []byte, f *fra
 	if f.hasPing {
 		l.pongOwed, l.pongNumber = true, f.ping
 	}
+	if f.hasBusy {
+		l.Busy(now)
+	}
 	if f.hasPong {
-		l.Live.Pong(now, f.pongClock, func(number uint64, _ time.Duration) bool { return uint16(number) == f.pong })
+		l.Pong(now, f.pongClock, func(number uint64, _ time.Duration) bool { return uint16(number) == f.pong })
 	}
 	if l.client {
 		l.roaming.heard(now, f)
@@ -149,6 +152,7 @@ func (l *Link) takeAck(now time.Duration, ack *ackFrame) error {
 // takeData passes on a run of data frames. It reports false if they must not be acknowledged.
 func (l *Link) takeData(data []byte) bool {
 	if len(data) > 0 && l.Refusing() {
+		l.Refused()
 		return false
 	}
 	var d dataFrame

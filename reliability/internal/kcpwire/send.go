@@ -75,6 +75,9 @@ func (l *Link) appendFrames(dst []byte, limit int, now time.Duration) (_ []byte,
 	body := len(dst)
 	if l.pongOwed {
 		dst, l.pongOwed = appendPong(dst, l.pongNumber, now), false
+		if l.Refusing() {
+			dst = append(dst, frameBusy)
+		}
 	}
 	if r := &l.roaming; r.responseOwed {
 		dst, r.responseOwed = appendToken(dst, frameResponse, r.token), false
@@ -198,6 +201,6 @@ func (l *Link) appendFresh(dst []byte, limit int, now time.Duration) []byte {
 	}
 	dst = appendSegment(dst, l.NextUnit(), segment)
 	l.Flight.Carry(l.arq.send(now, dst[len(dst)-len(segment):]))
-	l.FinishUnit(now)
+	l.FinishUnit(now, storedSize(len(segment)))
 	return dst
 }

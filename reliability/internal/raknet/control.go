@@ -13,6 +13,7 @@ import (
 const (
 	idPing          = 0x00
 	idPong          = 0x03
+	idBusy          = 0x04 // RakNet's "detect lost connections", which other implementations ignore or answer with a ping
 	idRequest       = 0x09
 	idAcceptance    = 0x10
 	idNewConnection = 0x13

@@ -100,6 +100,8 @@ func (l *Link) takeData(d *Datagram) {
 	}
 	if whole {
 		l.arrivals.owe(d.Number)
+	} else if refusing {
+		l.Refused()
 	}
 }
 
@@ -155,8 +157,10 @@ func (l *Link) takeControl(m []byte) {
 		l.pongOwed, l.pongEcho = true, [timeSize]byte(m[1:])
 	case l.opening != nil:
 		l.takeHandshake(m)
+	case m[0] == idBusy:
+		l.Busy(l.now)
 	case m[0] == idPong && len(m) == pongSize:
 		echo := binary.BigEndian.Uint64(m[1:])
-		l.Live.Pong(l.now, readTime(m[1+timeSize:]), func(_ uint64, sentAt time.Duration) bool { return milliseconds(sentAt) == echo })
+		l.Pong(l.now, readTime(m[1+timeSize:]), func(_ uint64, sentAt time.Duration) bool { return milliseconds(sentAt) == echo })
 	}
 }

@@ -51,6 +51,9 @@ func (l *Link) appendDataDatagram(dst []byte, now time.Duration) []byte {
 	var space [pongSize]byte
 	if l.pongOwed {
 		dst, l.pongOwed = appendUnreliable(dst, appendPong(space[:0], l.pongEcho, now)), false
+		if l.Refusing() {
+			dst = appendUnreliable(dst, append(space[:0], idBusy))
+		}
 	}
 	trackedAt := len(dst)
 	if pingDue {
@@ -81,7 +84,7 @@ func (l *Link) sendControl(now time.Duration, mode core.Mode, message []byte) {
 	}
 	l.unacked.add(&f, false)
 	l.unacked.due.Push(l.NextUnit())
-	l.FinishUnit(now)
+	l.FinishUnit(now, f.size())
 }
 
 func (l *Link) queueResend(c core.Cargo) { l.unacked.due.Push(c.Unit) }
@@ -156,7 +159,7 @@ func (l *Link) appendFresh(dst []byte, limit int, now time.Duration) []byte {
 		dst = append(dst, l.unacked.add(&f, true)...)
 		l.Flight.Carry(core.Cargo{Unit: l.NextUnit()})
 		l.Take(&f.Part)
-		l.FinishUnit(now)
+		l.FinishUnit(now, f.size())
 	}
 	return dst
 }
