@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"runtime/pprof"
 	"time"
+
+	"github.com/rakwire/rakwire/bench/internal/resident"
 )
 
 const (
@@ -50,7 +52,7 @@ func newGauge(s *server, profile string) (g *gauge, err error) {
 	g = &gauge{server: s, profile: profile, heap: liveHeap(), goroutines: runtime.NumGoroutine()}
 	g.allocations = sampleAllocations()
 	debug.FreeOSMemory()
-	g.resident, err = residentBytes()
+	g.resident, err = resident.Bytes(os.Getpid())
 	return g, err
 }
 
@@ -85,7 +87,7 @@ func (g *gauge) measure(d time.Duration) (c cost, err error) {
 		c.Overruns = new(g.server.overruns() - overruns)
 	}
 
-	if c.Resident, err = residentBytes(); err != nil {
+	if c.Resident, err = resident.Bytes(os.Getpid()); err != nil {
 		return c, err
 	}
 	c.Resident -= g.resident

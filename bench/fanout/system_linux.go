@@ -1,7 +1,6 @@
 package fanout
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
@@ -49,17 +48,4 @@ func processorTime() (user, system time.Duration) {
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // fails only on bad arguments
 	return time.Duration(usage.Utime.Nano()), time.Duration(usage.Stime.Nano())
-}
-
-// residentBytes leaves out the program's own file, whose pages come in as its code is first run.
-func residentBytes() (int64, error) {
-	text, err := os.ReadFile("/proc/self/statm")
-	if err != nil {
-		return 0, err
-	}
-	var size, resident, fromFiles int64
-	if _, err := fmt.Sscan(string(text), &size, &resident, &fromFiles); err != nil {
-		return 0, fmt.Errorf("/proc/self/statm: %w", err)
-	}
-	return (resident - fromFiles) * int64(os.Getpagesize()), nil
 }

@@ -17,7 +17,5 @@ func startOn(int, *exec.Cmd) error { return errNeedsLinux }
 
 func listenFloor(demand) (*server, error) { return nil, errNeedsLinux }
 
-func residentBytes() (int64, error) { return 0, errNeedsLinux }
-
-// processorTime is never reached, since residentBytes fails first.
+// processorTime is never reached, since chooseCores fails first.
 func processorTime() (user, system time.Duration) { return 0, 0 }

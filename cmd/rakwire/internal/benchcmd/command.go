@@ -6,6 +6,7 @@ type Command struct {
 	Bandwidth bandwidthCommand `cmd:"" help:"Measure what bit packing, snapshots and compression save."`
 	Latency   latencyCommand   `cmd:"" help:"Measure delivery times and bytes on a lossy network, against kcp-go."`
 	Fanout    fanoutCommand    `cmd:"" help:"Measure what a broadcast costs a server, or put load on your own."`
+	Soak      soakCommand      `cmd:"" help:"Check that a long run with clients coming and going loses nothing and leaks no memory."`
 
 	FanoutChild fanoutChildCommand `cmd:"" hidden:"" help:"Be a server or the load generator for the fanout benchmark."`
 }

@@ -27,6 +27,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"latency --reorder=101", "latency --rate=0", "latency --connections=0", "latency --connections=999", "latency --duration=1h --rate=1000",
 		"fanout --clients=0", "fanout --clients=many", "fanout --rate=1,2 --clients=1,2,3", "fanout --rate=1001", "fanout --runs=0",
 		"fanout --rows=enet", "fanout --duration=2h", "fanout --full --rate=5", "fanout --password=p", "fanout --target=no-port",
+		"soak --clients=0", "soak --duration=0s", "soak --stay=1s", "soak --loss=NaN", "soak --delay=1h", "soak --tick=0", "soak --chat-gap=0s",
 	} {
 		args := strings.Fields(line)
 		flag, _, _ := strings.Cut(args[1], "=")

@@ -1,0 +1,215 @@
+// Package soak runs a real server for a long time, with clients that come and go through a lossy
+// relay on loopback, and checks that no chat is lost and that the server's memory stays flat.
+// It needs Linux.
+package soak
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/rakwire/rakwire/bench/internal/option"
+	"github.com/rakwire/rakwire/bench/internal/resident"
+	"github.com/rakwire/rakwire/bench/internal/rig"
+	"github.com/rakwire/rakwire/peer/simnet"
+	"github.com/rakwire/rakwire/peer/world"
+)
+
+const (
+	mostClients = 5000
+	// The relay keeps a socket for up to relayMemory after a client has gone, and has 16,384.
+	relayMemory  = 4 * time.Minute
+	relaySockets = 16_000
+
+	// usualPatience is above the server's timeout, which is the longest wait in a sound run.
+	usualPatience = 45 * time.Second
+	pollGap       = 50 * time.Millisecond
+
+	samples          = 240
+	samplesPerReport = 6
+)
+
+// Options set up a run. All but Loss, Delay and Progress must be given.
+type Options struct {
+	// Clients are connected at once, for Duration. Each leaves or crashes after Stay on average,
+	// and another takes its place.
+	Clients        int
+	Duration, Stay time.Duration
+	// Loss is a percentage. It and Delay apply in each direction.
+	Loss  float64
+	Delay time.Duration
+	// Tick is the server's ticks a second.
+	Tick int
+	// ChatGap is the time between rounds of chat: one line from the console, and three from a client.
+	ChatGap time.Duration
+	// Serve is the command "rakwire serve", to which flags are added.
+	Serve []string
+	// Progress, if set, gets a line now and then, and the first faults as they are found.
+	Progress io.Writer
+
+	// patience is how long anything that must happen is waited for.
+	patience time.Duration
+}
+
+func (o *Options) check() error {
+	err := cmp.Or(
+		option.Within("clients", o.Clients, 1, mostClients),
+		option.Within("duration", o.Duration, time.Second, 24*time.Hour),
+		option.Within("stay", o.Stay, 100*time.Millisecond, 24*time.Hour),
+		option.Within("loss", o.Loss, 0, 20),
+		option.Within("delay", o.Delay, 0, 500*time.Millisecond),
+		option.Within("tick", o.Tick, 1, world.MaxTick),
+		option.Within("chat-gap", o.ChatGap, 10*time.Millisecond, time.Minute),
+	)
+	if err != nil {
+		return err
+	}
+	if shortest := min(o.Duration, relayMemory) * time.Duration(o.Clients) / time.Duration(relaySockets-o.Clients); o.Stay < shortest {
+		return option.Errorf("stay", "must be at least %v for %d clients, or the relay runs out of sockets", shortest.Truncate(time.Second)+time.Second, o.Clients)
+	}
+	if len(o.Serve) == 0 {
+		return errors.New("soak: Options.Serve is empty")
+	}
+	if runtime.GOOS != "linux" {
+		return fmt.Errorf("the soak needs Linux, to read the server's memory: %w", errors.ErrUnsupported)
+	}
+	return nil
+}
+
+// A run is what the clients, the talk and the server's readers share.
+type run struct {
+	Options
+	start   time.Time
+	relay   net.Addr
+	tally   tally
+	console script
+	clients script
+	// printed follows the server's standard output.
+	printed follower
+	// turns passes the right to speak to a client, which closes what it gets when it has spoken.
+	turns chan chan<- struct{}
+	// over is closed when it is time for everyone to leave.
+	over <-chan struct{}
+}
+
+// Run starts the server and soaks it. Its error means that the run could not be made: what the
+// run found is in Result.Err.
+func Run(ctx context.Context, o Options) (*Result, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	o.patience = cmp.Or(o.patience, usualPatience)
+	r := &run{Options: o, console: script{name: "console"}, clients: script{name: "client"}, turns: make(chan chan<- struct{})}
+	r.tally.progress = o.Progress
+	r.printed = follower{script: &r.clients, listener: outsider, bound: true}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	s, err := startServer(ctx, r, cancel)
+	if err != nil {
+		return nil, err
+	}
+	defer s.stop()
+	relay, err := rig.Relay(s.address, simnet.Config{
+		Seed: 1, Loss: o.Loss / 100, Delay: o.Delay, Jitter: o.Delay / 2, Duplicate: 0.01, Reorder: 0.01,
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer relay.Close()
+
+	r.relay, r.start = relay.Addr(), time.Now()
+	memory := r.play(ctx, s, cancel)
+	r.checkDepartures(ctx, s)
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	s.stop()
+	return r.result(memory, relay), nil
+}
+
+// play returns when the last client has left.
+func (r *run) play(ctx context.Context, s *server, fail context.CancelCauseFunc) []Sample {
+	playing, end := context.WithCancel(ctx)
+	r.over = playing.Done()
+	var players sync.WaitGroup
+	defer players.Wait()
+	defer end()
+	players.Go(func() { r.talk(ctx, s) })
+	for seat := range r.Clients {
+		players.Go(func() { r.occupy(ctx, seat) })
+	}
+
+	var memory []Sample
+	for i := 1; i <= samples && r.pause(time.Until(r.start.Add(r.Duration*time.Duration(i)/samples))); i++ {
+		bytes, err := resident.Bytes(s.cmd.Process.Pid)
+		if err != nil {
+			s.stop() // if it has died, that is the better explanation
+			fail(err)
+			break
+		}
+		passed := time.Since(r.start)
+		memory = append(memory, Sample{Seconds: passed.Seconds(), Bytes: bytes})
+		if i%samplesPerReport == 0 {
+			r.tally.report(passed, r.Duration, s.connected.Load()-s.ended.Load(), bytes)
+		}
+	}
+	return memory
+}
+
+// pause reports whether the run goes on after d.
+func (r *run) pause(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-r.over:
+		return false
+	}
+}
+
+// await reports whether done came true in time.
+func (r *run) await(ctx context.Context, done func() bool) bool {
+	for deadline := time.Now().Add(r.patience); !done(); time.Sleep(pollGap) {
+		if ctx.Err() != nil || time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// talk lets one client speak at a time, so that all their lines have one order. A round's few
+// lines are far below the world's chat rate.
+func (r *run) talk(ctx context.Context, s *server) {
+	for r.pause(r.ChatGap) {
+		// If this fails the server has gone, and its readers say why.
+		_, _ = fmt.Fprintln(s.console, r.console.write(nobody))
+		spoken := make(chan struct{})
+		select {
+		case r.turns <- spoken:
+			<-spoken
+		case <-r.over:
+			return
+		}
+		if last := r.clients.length(); !r.await(ctx, func() bool { return r.printed.reached(last) }) {
+			r.tally.fault(ctx, "the server never printed client line %d", last)
+			return
+		}
+	}
+}
+
+// checkDepartures compares the server's log with what the clients did.
+func (r *run) checkDepartures(ctx context.Context, s *server) {
+	visits, crashes, recent := r.tally.departures(time.Now().Add(-r.patience))
+	if !r.await(ctx, func() bool { return s.connected.Load() == visits && visits-s.ended.Load() <= recent }) {
+		r.tally.fault(ctx, "after %d visits the server has logged %d arrivals and %d departures, and only %d crashes are too recent to be noticed",
+			visits, s.connected.Load(), s.ended.Load(), recent)
+	}
+	if vanished := s.vanished.Load(); vanished > crashes {
+		r.tally.fault(ctx, "the server lost touch with %d clients, but only %d crashed", vanished, crashes)
+	}
+}
