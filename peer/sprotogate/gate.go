@@ -12,10 +12,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/rakwire/rakwire/peer"
+	"github.com/rakwire/rakwire/peer/internal/proxy"
+	"github.com/rakwire/rakwire/peer/internal/quiet"
 	"github.com/rakwire/rakwire/peer/world"
 )
 
@@ -45,7 +49,12 @@ type Config struct {
 	Timeout time.Duration
 	// NoPushes leaves out protocols 4 to 6, for clients that know only 1 to 3.
 	NoPushes bool
-	// Logger gets refusals and warnings. By default they are discarded.
+	// Server, if set, has its bans and its drain refuse newcomers here too. To end those that are
+	// already in, kick the World's Guests.
+	Server *peer.Server
+	// TrustedProxies lists the proxies whose PROXY protocol header names the real client.
+	TrustedProxies []netip.Prefix
+	// Logger gets refusals and warnings, each kind at a bounded rate. By default they are discarded.
 	Logger *slog.Logger
 }
 
@@ -53,6 +62,9 @@ func (c *Config) resolve() error {
 	if min(c.LoginTimeout, c.PingInterval, c.Timeout) < 0 {
 		return fmt.Errorf("sprotogate: LoginTimeout is %v, PingInterval %v and Timeout %v, and none may be negative",
 			c.LoginTimeout, c.PingInterval, c.Timeout)
+	}
+	if c.TrustedProxies = slices.Clone(c.TrustedProxies); slices.ContainsFunc(c.TrustedProxies, func(p netip.Prefix) bool { return !p.IsValid() }) {
+		return errors.New("sprotogate: TrustedProxies holds an invalid prefix")
 	}
 	c.Timeout = cmp.Or(c.Timeout, 4*c.PingInterval, defaultTimeout)
 	if c.PingInterval == 0 {
@@ -62,7 +74,7 @@ func (c *Config) resolve() error {
 		}
 	}
 	c.LoginTimeout = cmp.Or(c.LoginTimeout, defaultLoginTimeout)
-	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Logger = quiet.Logger(cmp.Or(c.Logger, slog.New(slog.DiscardHandler)))
 	return nil
 }
 
@@ -86,6 +98,7 @@ func Open(listener net.Listener, game *world.World, config Config) (*Gate, error
 	if err := config.resolve(); err != nil {
 		return nil, err
 	}
+	listener = proxy.Trust(config.TrustedProxies).Listener(listener)
 	g := &Gate{listener: listener, world: game, config: config, strangers: make(chan struct{}, mostStrangers)}
 	g.closing, g.close = context.WithCancel(context.Background())
 	g.aborted, g.abort = context.WithCancel(context.Background())

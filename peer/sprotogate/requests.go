@@ -17,6 +17,7 @@ import (
 // The codes of a refused auth, where the hook gives none.
 const (
 	codeRefused = 401
+	codeBanned  = 403
 	codeFull    = 503
 )
 
@@ -96,12 +97,7 @@ func (s *session) auth(header sproto.Header, body []byte) error {
 	if _, err := sproto.Decode(body, &request); err != nil {
 		return err
 	}
-	verdict := peer.Verdict{Accept: true}
-	if login := s.gate.config.Login; login != nil {
-		verdict = login(s.open, peer.Login{
-			Wire: peer.TCP, Addr: s.conn.RemoteAddr(), Token: request.Token.Value, GameVersion: request.Version.Value,
-		})
-	}
+	verdict := s.judge(peer.Login{Wire: peer.TCP, Addr: s.conn.RemoteAddr(), Token: request.Token.Value, GameVersion: request.Version.Value})
 	pushes := &outlet{session: s, auth: header}
 	switch {
 	case s.open.Err() != nil:
@@ -118,6 +114,10 @@ func (s *session) auth(header sproto.Header, body []byte) error {
 		s.guest = guest
 		s.loginTimer.Stop()
 		<-s.gate.strangers
+		// A ban that came during the login found no guest to kick.
+		if s.banned() {
+			guest.Kick(peer.ErrBanned.Error())
+		}
 	}
 	return nil
 }
