@@ -1,28 +1,42 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"strings"
-
-	"github.com/rakwire/rakwire/peer/world"
 )
 
-// obey broadcasts a line of serve's console, and steers the boss if it is a command.
-func obey(ctx context.Context, game *world.World, line string) error {
-	if err := game.Say(ctx, line); err != nil {
+const consoleHelp = `Each line of standard input is broadcast as chat. These also steer the boss: "stand", "patrol", ` +
+	`"move" (jump to 4, 5, 6) and "move X Y Z". The clients' chat goes to standard output.
+
+Lines that start with a slash are commands, and not chat: ` + commandList + `. "//text" says "/text".`
+
+// readConsole returns at the end of standard input.
+func (o *operator) readConsole() { newInput(standardInput()).each(o.log, o.obey) }
+
+func (o *operator) obey(line string) error {
+	if strings.HasPrefix(line, "/") && !strings.HasPrefix(line, "//") {
+		return o.command(line)
+	}
+	line = strings.TrimPrefix(line, "/")
+	if err := o.game.Say(o.ctx, line); err != nil {
 		return err
 	}
+	o.dashboard.Chat("console", line)
+	return o.steer(line)
+}
+
+// steer does nothing for a line that is only chat.
+func (o *operator) steer(line string) error {
 	switch words := strings.Fields(strings.ToLower(line)); {
 	case len(words) > 0 && words[0] == "move":
 		to, err := parseDestination(words[1:])
 		if err != nil {
 			return fmt.Errorf("the boss was not moved: %w", err)
 		}
-		return game.Place(to[0], to[1], to[2])
+		return o.game.Place(to[0], to[1], to[2])
 	case len(words) == 1:
 		if motion, ok := motions[words[0]]; ok {
-			game.Steer(motion)
+			o.game.Steer(motion)
 		}
 	}
 	return nil

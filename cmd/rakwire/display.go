@@ -20,6 +20,7 @@ type display interface {
 	entities(changes snapshot.Changes, inView int)
 	corrected(at world.Point)
 	health(alarm peer.Alarm, raised bool, totals peer.Totals)
+	draining(elsewhere string)
 	reconnecting(attempt int, delay time.Duration)
 	other(msg []byte)
 	disconnected(peer.Ending)

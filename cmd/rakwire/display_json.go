@@ -24,7 +24,7 @@ type jsonEntity struct {
 }
 
 func newJSONDisplay(out io.Writer) jsonDisplay {
-	encoder := json.NewEncoder(out)
+	encoder := json.NewEncoder(printableJSON{out})
 	encoder.SetEscapeHTML(false)
 	return jsonDisplay{encoder}
 }
@@ -97,6 +97,13 @@ func (d jsonDisplay) health(alarm peer.Alarm, raised bool, totals peer.Totals) {
 		Loss       float64 `json:"loss"`
 		Reconnects int     `json:"reconnects"`
 	}{"health", strings.ReplaceAll(alarm.String(), " ", "_"), raised, milliseconds(totals.RTT), milliseconds(totals.Jitter), totals.Loss, totals.Reconnects})
+}
+
+func (d jsonDisplay) draining(elsewhere string) {
+	d.print(struct {
+		Event string `json:"event"`
+		To    string `json:"to,omitempty"`
+	}{"draining", elsewhere})
 }
 
 func (d jsonDisplay) reconnecting(attempt int, delay time.Duration) {

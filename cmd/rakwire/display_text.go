@@ -152,6 +152,14 @@ func (d *textDisplay) health(alarm peer.Alarm, raised bool, totals peer.Totals) 
 		alarm, state, milliseconds(totals.RTT), 100*totals.Loss, totals.Reconnects)
 }
 
+func (d *textDisplay) draining(elsewhere string) {
+	if elsewhere == "" {
+		fmt.Fprintln(d.out, "the server is draining, and will stop soon")
+	} else {
+		fmt.Fprintf(d.out, "the server is draining, and sends its clients to %s\n", printable(elsewhere))
+	}
+}
+
 func (d *textDisplay) reconnecting(attempt int, delay time.Duration) {
 	fmt.Fprintf(d.out, "reconnecting in %v, attempt %d\n", delay.Round(shortestWait), attempt)
 }

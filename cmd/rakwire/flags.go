@@ -41,6 +41,7 @@ type linkFlags struct {
 	MaxDatagram       int            `default:"1200" help:"Largest UDP payload in bytes."`
 	PipelineFragments bool           `help:"Send large messages at full speed to RakNet peers below version 10. Stock RakNet 4.081 scrambles them under loss."`
 	LogLevel          slog.Level     `default:"info" help:"Least that is logged: debug, info, warn or error."`
+	LogFormat         string         `default:"text" enum:"text,json" help:"How logs are written: text or json."`
 }
 
 func (f *linkFlags) check() error {
@@ -73,10 +74,7 @@ func (f *linkFlags) config(log *slog.Logger) peer.Config {
 	return config
 }
 
-// logger's handler quotes every value that could break a line or steer a terminal.
-func (f *linkFlags) logger(w io.Writer) *slog.Logger {
-	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: f.LogLevel}))
-}
+func (f *linkFlags) logger(w io.Writer) *slog.Logger { return newLogger(w, f.LogFormat, f.LogLevel) }
 
 type repairFlag peer.Repair
 

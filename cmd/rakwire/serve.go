@@ -41,13 +41,11 @@ type serveCommand struct {
 	NoSprotoPushes bool          `help:"Send Sproto clients no boss, chat or moves, for those that know only protocols 1 to 3."`
 	LoginTimeout   time.Duration `default:"10s" help:"How long a client has to log in."`
 
-	Link linkFlags `embed:"" set:"liveness=7s and 20s"`
+	Operator operatorFlags `embed:""`
+	Link     linkFlags     `embed:"" set:"liveness=7s and 20s"`
 }
 
-func (c *serveCommand) Help() string {
-	return `Each line of standard input is broadcast as chat. These also steer the boss: "stand", "patrol", ` +
-		`"move" (jump to 4, 5, 6) and "move X Y Z". The clients' chat goes to standard output.`
-}
+func (c *serveCommand) Help() string { return consoleHelp }
 
 func (c *serveCommand) AfterApply() error {
 	return cmp.Or(
@@ -61,6 +59,7 @@ func (c *serveCommand) AfterApply() error {
 		c.checkWires(),
 		c.checkSproto(),
 		c.checkGuards(),
+		c.Operator.check(),
 	)
 }
 
@@ -86,10 +85,10 @@ func (c *serveCommand) checkSproto() error {
 }
 
 func (c *serveCommand) Run() error {
-	ctx := interruptible()
 	// The tick loop writes to both, and must not wait for whoever reads them.
 	logs, chat := newSpool(os.Stderr), newSpool(os.Stdout)
-	log := c.Link.logger(logs)
+	operator := newOperator(&c.Operator, &c.Link, logs)
+	ctx, log := operator.ctx, operator.log
 	defer logs.flush()
 	defer chat.flush()
 
@@ -98,9 +97,9 @@ func (c *serveCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	game, err := world.New(server, world.Config{
+	game, err := world.New(server, operator.observe(world.Config{
 		Tick: c.Tick, Boss: motions[c.Boss], Bots: c.Bots, MaxClients: c.MaxClients, Logger: log, OnChat: chatPrinter(chat, log),
-	})
+	}))
 	if err != nil {
 		return errors.Join(err, server.Close())
 	}
@@ -110,10 +109,10 @@ func (c *serveCommand) Run() error {
 		"wires", strings.Join(c.Wires, ","), "plaintext", c.Link.Plaintext,
 	}
 	if c.Sproto != "" {
-		gate, address, err := c.openGate(game, log)
+		gate, address, err := c.openGate(game, server, log)
 		if err != nil {
 			shutDown(server.Endpoint, "the server failed", log)
-			return fmt.Errorf("--sproto: %w", err)
+			return explainListen("--sproto", err)
 		}
 		attrs = append(attrs, "sproto", address.String())
 		// The gate closes alongside the server, so that both keep to one deadline.
@@ -121,9 +120,15 @@ func (c *serveCommand) Run() error {
 		context.AfterFunc(ctx, closeGate)
 		defer closeGate()
 	}
-	log.Info("listening", attrs...)
+	httpAttrs, err := operator.start(game, server)
+	if err != nil {
+		shutDown(server.Endpoint, "the server failed", log)
+		return err
+	}
+	defer operator.close()
+	log.Info("listening", append(attrs, httpAttrs...)...)
 
-	go newInput(standardInput()).each(log, func(line string) error { return obey(ctx, game, line) })
+	go operator.readConsole()
 	go func() {
 		<-ctx.Done()
 		log.Info("shutting down", "clients", server.Len())
@@ -141,6 +146,7 @@ func (c *serveCommand) Run() error {
 func (c *serveCommand) listen(ctx context.Context, log *slog.Logger, full func() bool) (server *peer.Server, err error) {
 	config := c.Link.config(log)
 	config.MaxClients, config.Loops, config.MaxUnreadBytes = c.MaxClients, c.Loops, mostUnread
+	c.Operator.configure(&config)
 	config.Login, config.LoginTimeout = c.tokenHook(), c.LoginTimeout
 	if c.Sproto != "" {
 		config.Login = whileRoom(config.Login, full)
@@ -155,7 +161,7 @@ func (c *serveCommand) listen(ctx context.Context, log *slog.Logger, full func()
 		}
 	}
 	if server, err = peer.Listen(context.WithoutCancel(ctx), c.Listen, config); err != nil {
-		return nil, err
+		return nil, explainListen("--listen", err)
 	}
 	if err := server.SetPongData([]byte(c.PongData)); err != nil {
 		return nil, errors.Join(fmt.Errorf("--pong-data: %w", err), server.Close())
@@ -163,7 +169,7 @@ func (c *serveCommand) listen(ctx context.Context, log *slog.Logger, full func()
 	return server, nil
 }
 
-func (c *serveCommand) openGate(game *world.World, log *slog.Logger) (*sprotogate.Gate, net.Addr, error) {
+func (c *serveCommand) openGate(game *world.World, server *peer.Server, log *slog.Logger) (*sprotogate.Gate, net.Addr, error) {
 	listener, err := net.Listen("tcp", c.Sproto)
 	if err != nil {
 		return nil, nil, err
@@ -171,7 +177,7 @@ func (c *serveCommand) openGate(game *world.World, log *slog.Logger) (*sprotogat
 	link := c.Link.config(log)
 	gate, err := sprotogate.Open(listener, game, sprotogate.Config{
 		Login: c.tokenHook(), LoginTimeout: c.LoginTimeout, PingInterval: link.PingInterval, Timeout: link.Timeout,
-		NoPushes: c.NoSprotoPushes, Logger: log,
+		NoPushes: c.NoSprotoPushes, Server: server, TrustedProxies: prefixes(c.Operator.TrustedProxies), Logger: log,
 	})
 	if err != nil {
 		return nil, nil, errors.Join(err, listener.Close())

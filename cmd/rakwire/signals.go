@@ -20,19 +20,30 @@ const (
 
 // interruptible returns a context that ends at SIGINT or SIGTERM. A second signal exits
 // at once, with the status that a shell gives to a process killed by it.
-func interruptible() context.Context {
+func interruptible() context.Context { return interruptibleAfter(nil) }
+
+// interruptibleAfter is interruptible, except that the first SIGTERM goes to firstSIGTERM, unless that is nil.
+func interruptibleAfter(firstSIGTERM chan<- os.Signal) context.Context {
 	// A reader that has left must fail a write, and not kill the process before it has closed.
 	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
-		<-signals
-		cancel()
-		first := time.Now()
+		var last time.Time
 		for s := range signals {
-			if time.Since(first) > echoTime {
+			switch {
+			case !passed(&last, echoTime):
+			case ctx.Err() != nil:
 				os.Exit(128 + int(s.(syscall.Signal)))
+			case s == syscall.SIGTERM && firstSIGTERM != nil:
+				select {
+				case firstSIGTERM <- s:
+				default: // a request is already waiting
+				}
+				firstSIGTERM = nil
+			default:
+				cancel()
 			}
 		}
 	}()

@@ -145,6 +145,8 @@ func (v *visit) observe(e peer.Event, d display) {
 		v.connected.Store(false)
 		v.walker.rejoin()
 		d.disconnected(e.Ending)
+	case peer.Draining:
+		d.draining(string(e.Data))
 	case peer.Reconnecting:
 		d.reconnecting(e.Attempt, e.Delay)
 	case peer.AlarmRaised, peer.AlarmCleared:

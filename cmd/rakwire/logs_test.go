@@ -1,0 +1,33 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+func TestLogsCannotSteerATerminal(t *testing.T) {
+	for _, text := range []string{"\x1b[2J", "\u009b2J", "\x9b2J", "a\r\nb", "\u202eab", "\U000e0041", "\x07é\x7f"} {
+		for _, format := range []string{"text", "json"} {
+			var out bytes.Buffer
+			newLogger(&out, format, slog.LevelInfo).Info("left", "detail", text, "error", errors.New(text), "after", time.Second)
+			line := strings.TrimSuffix(out.String(), "\n")
+			if !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+				t.Errorf("%s logged %q as %q", format, text, line)
+			}
+			if format == "json" {
+				var record struct{ Detail, After string }
+				err := json.Unmarshal(out.Bytes(), &record)
+				if err != nil || record.Detail != strings.ToValidUTF8(text, "\ufffd") || record.After != "1s" {
+					t.Errorf("%q reads back as %+v, %v", line, record, err)
+				}
+			}
+		}
+	}
+}
