@@ -36,7 +36,8 @@ type Config struct {
 
 	// Login, if set, decides whom a server lets in. Until it accepts, the game has no Conn
 	// and no event. Each call has a goroutine of its own, so it may be slow; its context
-	// ends when the client leaves or LoginTimeout passes.
+	// ends when the client leaves or LoginTimeout passes. It may call the Server. A panic in it
+	// is logged, and refuses that client.
 	Login func(context.Context, Login) Verdict
 	// Token, of up to MaxToken bytes, and GameVersion, of up to 255, are what a client gives a
 	// server's Login. They are sent only once the server's key is checked. The RakNet
@@ -97,7 +98,7 @@ type Config struct {
 	// Beyond it the one that holds most is closed with Overflow. A quarter may wait for Poll.
 	MaxMemoryBytes int
 
-	// Logger gets warnings about the socket. By default they are discarded.
+	// Logger gets warnings about the socket, and a panic in Login. By default they are discarded.
 	Logger *slog.Logger
 
 	maxRakNetDatagram int

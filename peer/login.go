@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"net"
+	"runtime/debug"
 	"time"
 
 	"github.com/rakwire/rakwire/reliability"
@@ -190,11 +191,18 @@ func (c *Conn) askGame() {
 	var ctx context.Context
 	ctx, l.stop = context.WithCancel(context.Background())
 	go func() {
-		verdict := loop.endpoint.config.Login(ctx, asked)
-		loop.do(func() {
-			l.verdict = &verdict
-			loop.touch(c)
-		})
+		verdict := Verdict{Code: -1, Reason: "the server failed to check the login"}
+		defer func() {
+			// The game cannot recover on this goroutine, and a stranger chose the hook's input.
+			if cause := recover(); cause != nil {
+				loop.endpoint.config.Logger.Error("the login hook panicked", "panic", cause, "stack", string(debug.Stack()))
+			}
+			loop.do(func() {
+				l.verdict = &verdict
+				loop.touch(c)
+			})
+		}()
+		verdict = loop.endpoint.config.Login(ctx, asked)
 	}()
 }
 
