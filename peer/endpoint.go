@@ -16,11 +16,13 @@ type Endpoint struct {
 	clock  clock
 	loops  []*loop
 
-	ready   chan struct{}
-	polled  []Event
-	batches atomic.Int32
-	memory  memoryBudget
-	proxies *proxy.Proxies // nil at a client
+	ready  chan struct{}
+	polled []Event
+	// unhandled is the end of polled, if a listener's panic kept a Router from it.
+	unhandled []Event
+	batches   atomic.Int32
+	memory    memoryBudget
+	proxies   *proxy.Proxies // nil at a client
 
 	// lifetime ends when Shutdown begins.
 	lifetime context.Context
@@ -84,11 +86,22 @@ func (e *Endpoint) Now() uint64 { return uint64(e.clock.now().Milliseconds()) }
 // Those of one connection are in order. The slice and the events' Data are valid until
 // the next Poll or Wait.
 func (e *Endpoint) Poll() []Event {
+	if events := e.unhandled; len(events) > 0 {
+		e.unhandled = nil
+		e.signal() // newer ones may be waiting
+		return events
+	}
 	e.polled = reuse(e.polled, keptEvents)
 	for _, l := range e.loops {
 		e.polled = append(e.polled, l.collect()...)
 	}
 	return e.polled
+}
+
+// putBack has the next Poll return events, which are from the last one, again.
+func (e *Endpoint) putBack(events []Event) {
+	e.unhandled = events
+	e.signal()
 }
 
 // Wait is like Poll, but blocks until there is an event. Once the Endpoint has closed

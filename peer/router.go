@@ -11,7 +11,8 @@ import (
 // A Router calls listeners for events. Its zero value is ready, and any listener may be nil.
 //
 // Listeners run on the goroutine that calls Dispatch or Run, with no lock held. They may
-// send, close and shut down, but not Poll or Wait. A panic in one passes to that caller.
+// send, close and shut down, but not Poll or Wait. A panic in one passes to that caller, and
+// harms no connection.
 // A Router must not be changed while another goroutine dispatches.
 type Router struct {
 	OnConnect    func(Event)
@@ -36,7 +37,8 @@ func (r *Router) On(id byte, listener func(Event)) error {
 	return nil
 }
 
-// Dispatch calls the listener of each event in turn.
+// Dispatch calls the listener of each event in turn. A caller that recovers from panics
+// should give it one event at a time, since those after a panic are not dispatched.
 func (r *Router) Dispatch(events []Event) {
 	for i := range events {
 		if listener := r.listener(&events[i]); listener != nil {
@@ -65,10 +67,17 @@ func (r *Router) listener(e *Event) func(Event) {
 }
 
 // Run dispatches the events of a server or a client. It returns nil once that has
-// closed and its last event is handled, and otherwise the error of Wait.
+// closed and its last event is handled, and otherwise the error of Wait. If a listener
+// panics, the events after its own stay with the server or client, for the next Run or Poll.
 func (r *Router) Run(ctx context.Context, source interface {
 	Wait(context.Context) ([]Event, error)
 }) error {
+	var rest []Event
+	defer func() {
+		if endpoint, ok := source.(interface{ putBack([]Event) }); ok && len(rest) > 0 {
+			endpoint.putBack(rest)
+		}
+	}()
 	for {
 		events, err := source.Wait(ctx)
 		if errors.Is(err, ErrClosed) {
@@ -76,6 +85,9 @@ func (r *Router) Run(ctx context.Context, source interface {
 		} else if err != nil {
 			return err
 		}
-		r.Dispatch(events)
+		for i := range events {
+			rest = events[i+1:]
+			r.Dispatch(events[i : i+1])
+		}
 	}
 }
