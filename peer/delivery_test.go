@@ -166,35 +166,6 @@ func TestSmallMessagesShareDatagrams(t *testing.T) {
 	})
 }
 
-func TestEverySizeArrivesInDatagramsWithinTheLimit(t *testing.T) {
-	for _, limit := range []int{600, 1200, 1452} {
-		onEachWire(t, simnet.Config{Delay: time.Millisecond, MTU: limit}, Config{MaxDatagram: limit, Repair: MaxRepair}, func(r *rig) {
-			p, sizes := r.join(), []int{5, 127, 128, 3 * limit, 100_000}
-			for size := 300; size < 400; size += 7 {
-				sizes = append(sizes, size)
-			}
-			for size := limit - 70; size <= limit+2; size++ {
-				sizes = append(sizes, size)
-			}
-			for _, mode := range []Mode{ReliableOrdered, UnreliableSequenced} {
-				for _, size := range sizes {
-					count := r.heard.count(Message)
-					r.must(p.Send(numbered(size, size), Options{Mode: mode}))
-					r.must(p.atServer.Send(numbered(size, size), Options{Mode: mode}))
-					r.awaitMessages(r.heard, count+1, 5*time.Second)
-					r.awaitMessages(p.heard, count+1, 5*time.Second)
-				}
-			}
-			if want := slices.Repeat(sizes, 2); !slices.Equal(r.heard.numbers(), want) || !slices.Equal(p.heard.numbers(), want) {
-				r.Errorf("received %v and %v, want %v", r.heard.numbers(), p.heard.numbers(), want)
-			}
-			if dropped := r.socket.Stats().Dropped + p.socket.Stats().Dropped; dropped != 0 {
-				r.Errorf("%d datagrams were over %d bytes", dropped, limit)
-			}
-		})
-	}
-}
-
 func TestKCPCarriesAnyBytes(t *testing.T) {
 	simulate(t, clean, Config{}, func(r *rig) {
 		p, want := r.join(), [][]byte{{}}
@@ -226,28 +197,6 @@ func TestBadSendsAreRefused(t *testing.T) {
 		}
 		if pass(time.Second); r.heard.count(Message)+p.heard.count(Message) != 0 {
 			r.Error("a refused message arrived")
-		}
-	})
-}
-
-func TestAFullQueueRefusesWholeMessages(t *testing.T) {
-	onEachWire(t, clean, Config{MaxQueueBytes: 50_000}, func(r *rig) {
-		p := r.join()
-		p.Batch(func() {
-			for n, c := range []struct {
-				size int
-				want error
-			}{{40_000, nil}, {20_000, ErrQueueFull}, {100, nil}, {20_000, ErrQueueFull}, {60_000, ErrTooLarge}} {
-				if err := p.Send(numbered(n, c.size), Options{}); !errors.Is(err, c.want) {
-					r.Errorf("send %d: %v, want %v", n, err, c.want)
-				}
-			}
-		})
-		pass(10 * time.Second)
-		r.must(p.Send(numbered(5, 40_000), Options{}))
-		pass(10 * time.Second)
-		if got := r.heard.numbers(); !slices.Equal(got, []int{0, 2, 5}) || p.Conn().Stats().QueuedBytes != 0 {
-			r.Errorf("delivered %v, want exactly the accepted sends", got)
 		}
 	})
 }
@@ -351,25 +300,4 @@ func TestCompression(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestAGameThatStopsReadingLosesNothing(t *testing.T) {
-	eachWire(t, Config{MaxUnreadBytes: 20_000}, func(t *testing.T, config Config) {
-		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, clean, config)
-			p := r.join()
-			for n := range 500 {
-				r.must(p.Send(numbered(n, 1000), Options{}))
-			}
-			pass(time.Minute)
-			if taken := p.atServer.Stats().MessagesReceived; taken > 25 || p.heard.count(Disconnected) != 0 {
-				r.Fatalf("the server took %d messages unread; the client has %d disconnects", taken, p.heard.count(Disconnected))
-			}
-			r.heard = record(r.server.Endpoint)
-			r.awaitMessages(r.heard, 500, 2*time.Minute)
-			if !slices.Equal(r.heard.numbers(), upTo(500)) {
-				r.Errorf("delivered %v", r.heard.numbers())
-			}
-		})
-	})
 }

@@ -178,24 +178,32 @@ type recorder struct {
 	counts map[Kind]int
 }
 
+func newRecorder() *recorder { return &recorder{counts: map[Kind]int{}} }
+
 func record(e *Endpoint) *recorder {
-	r := &recorder{counts: map[Kind]int{}}
-	go func() {
-		for {
-			events, err := e.Wait(context.Background())
-			if err != nil {
-				return
-			}
-			r.mu.Lock()
-			for _, event := range events {
-				event.Data = bytes.Clone(event.Data)
-				r.events = append(r.events, recorded{event, time.Now()})
-				r.counts[event.Kind]++
-			}
-			r.mu.Unlock()
-		}
-	}()
+	r := newRecorder()
+	go handleAll(e, r.add)
 	return r
+}
+
+func handleAll(e *Endpoint, handle func(Event)) {
+	for {
+		events, err := e.Wait(context.Background())
+		if err != nil {
+			return
+		}
+		for _, event := range events {
+			handle(event)
+		}
+	}
+}
+
+func (r *recorder) add(event Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	event.Data = bytes.Clone(event.Data)
+	r.events = append(r.events, recorded{event, time.Now()})
+	r.counts[event.Kind]++
 }
 
 func (r *recorder) count(kind Kind) int {

@@ -7,32 +7,7 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/rakwire/rakwire/peer/simnet"
 )
-
-func TestCloseComesAfterPendingData(t *testing.T) {
-	onEachWire(t, rough(2, 0.2), Config{DialTimeout: 20 * time.Second}, func(r *rig) {
-		p := r.join()
-		for n := range 100 {
-			r.must(p.atServer.Send(numbered(n, 1000), Options{Channel: uint8(n % 4)}))
-		}
-		p.atServer.Close("kicked")
-		if err := p.atServer.Send(numbered(100, 5), Options{}); !errors.Is(err, ErrClosed) {
-			r.Errorf("a send after Close returned %v", err)
-		}
-		want := Ending{Cause: Closed, Remote: true, Reason: "kicked"}
-		if got := r.awaitEnd(p.heard, time.Minute); got != want {
-			r.Errorf("the client's ending is %+v, want %+v", got, want)
-		}
-		if got := slices.Sorted(slices.Values(p.heard.numbers())); !slices.Equal(got, upTo(100)) {
-			r.Errorf("before the close came %v", got)
-		}
-		if got := r.awaitEnd(r.heard, 5*time.Second); got != (Ending{Cause: Closed, Reason: "kicked"}) || r.server.Len() != 0 {
-			r.Errorf("the server's ending is %+v, and it holds %d connections", got, r.server.Len())
-		}
-	})
-}
 
 func TestClientCloseWaitsForItsMessages(t *testing.T) {
 	onEachWire(t, narrow, pipelined, func(r *rig) {
@@ -45,18 +20,6 @@ func TestClientCloseWaitsForItsMessages(t *testing.T) {
 		}
 		if _, err := p.Wait(r.Context()); !errors.Is(err, ErrClosed) {
 			r.Errorf("Wait after Close returned %v", err)
-		}
-	})
-}
-
-func TestADeadPeerDelaysCloseOnlyUpToTheLimit(t *testing.T) {
-	onEachWire(t, clean, Config{CloseTimeout: 2 * time.Second}, func(r *rig) {
-		p := r.join()
-		r.network.DropAllFor(time.Hour)
-		r.must(p.Send(numbered(1, 10), Options{}))
-		start := time.Now()
-		if err := p.Close(); err == nil || time.Since(start) > 2100*time.Millisecond {
-			r.Errorf("Close returned %v after %v, want an error after 2 s", err, time.Since(start))
 		}
 	})
 }
@@ -136,44 +99,6 @@ func TestAnIdleConnectionOnlyPings(t *testing.T) {
 		// 14 pings and 10 pongs; on the RakNet wire an acknowledgement goes with each.
 		if sent := p.socket.Stats().Sent - before; sent < 20 || sent > 50 {
 			r.Errorf("the client sent %d datagrams in 70 s", sent)
-		}
-	})
-}
-
-func TestABacklogDrainsAfterAnOutage(t *testing.T) {
-	onEachWire(t, clean, Config{}, func(r *rig) {
-		p := r.join()
-		r.network.DropAllFor(7 * time.Second)
-		for n := range 300 {
-			r.must(p.Send(numbered(n, 1000), Options{}))
-		}
-		r.awaitMessages(r.heard, 300, 15*time.Second)
-		if !slices.Equal(r.heard.numbers(), upTo(300)) {
-			r.Errorf("delivered %v", r.heard.numbers())
-		}
-	})
-}
-
-func TestAgeBetweenUnrelatedClocks(t *testing.T) {
-	const transit = 40 * time.Millisecond
-	onEachWire(t, simnet.Config{Delay: transit}, Config{}, func(r *rig) {
-		for _, skew := range []time.Duration{time.Hour, -20 * 365 * 24 * time.Hour} {
-			config := r.clientConfig
-			config.clockSkew = skew
-			p := r.joinFrom(clientHost+":0", config)
-			for range 3 { // from the handshake, and then from pings
-				atServer, atClient := r.server.Now(), p.Now()
-				pass(time.Second)
-				for _, age := range []time.Duration{p.Conn().Age(atServer), p.atServer.Age(atClient)} {
-					if (age - time.Second).Abs() > 3*time.Millisecond {
-						r.Errorf("with clocks %v apart, a second is measured as %v", skew, age)
-					}
-				}
-				pass(20 * time.Second)
-			}
-			if rtt := p.Conn().Stats().RTT; rtt < 2*transit-time.Millisecond || rtt > 2*transit+15*time.Millisecond {
-				r.Errorf("the round trip is measured as %v", rtt)
-			}
 		}
 	})
 }

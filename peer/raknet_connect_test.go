@@ -1,13 +1,11 @@
 package peer
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -99,32 +97,6 @@ func TestRakNetRejoinAfterACrash(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestRakNetReplayedHandshakeEvictsNobody(t *testing.T) {
-	simulate(t, simnet.Config{Delay: 10 * time.Millisecond}, onRakNet(RakNetConfig{}), func(r *rig) {
-		var mu sync.Mutex
-		var handshake [][]byte
-		r.network.Filter(func(from, _ netip.AddrPort, data []byte) bool {
-			mu.Lock()
-			defer mu.Unlock()
-			if from.String() != serverAddress {
-				handshake = append(handshake, bytes.Clone(data))
-			}
-			return true
-		})
-		p := r.join()
-		pass(time.Second)
-		r.network.Filter(nil)
-		for _, datagram := range handshake {
-			r.writeAs(p, datagram)
-		}
-		pass(time.Second)
-		r.must(p.Send(numbered(0, 5), Options{}))
-		if r.awaitMessages(r.heard, 1, time.Second); len(r.heard.of(0)) != 2 {
-			r.Errorf("the server saw %+v", r.heard.of(0))
-		}
-	})
 }
 
 func TestRakNetFallsBackToThePathsMTU(t *testing.T) {

@@ -49,7 +49,7 @@ func (e *testEnd) takeParts(now time.Duration, most int) (parts []Part) {
 	return parts
 }
 
-func TestShuffledPartsComeOutInOrderAcrossTheIndexWrap(t *testing.T) {
+func TestFaultWraparoundOfOrderAndSplitIDAmongShuffledParts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		from, to := newTestEnd(Config{}), newTestEnd(Config{})
 		from.Outbox.lanes[from.Outbox.laneIndex(0)].order = seq.Mask24 - 3
@@ -83,6 +83,33 @@ func TestShuffledPartsComeOutInOrderAcrossTheIndexWrap(t *testing.T) {
 			t.Fatalf("%d and %d bytes are still accounted for", from.Outbox.bytes, to.inbox.bytes)
 		}
 	})
+}
+
+func TestFaultWraparoundOfTheSequenceIndex(t *testing.T) {
+	for _, start := range []uint32{1<<23 - 50, 1<<24 - 50} { // as if that many had been sent
+		for _, last := range []Mode{ReliableSequenced, ReliableOrdered} {
+			from, to := newTestEnd(Config{}), newTestEnd(Config{})
+			from.Outbox.lanes[from.Outbox.laneIndex(0)].sequence, to.inbox.channel(0).sequence = start, start
+			var want []string
+			for n := range byte(102) {
+				mode := UnreliableSequenced
+				if n == 100 {
+					mode = last
+				}
+				_ = from.Send(0, Message{Data: []byte{n}, Mode: mode})
+				if p := from.takeParts(0, 1)[0]; n%7 != 0 { // the others are lost
+					to.Accept(&p)
+					if mode == UnreliableSequenced {
+						to.Accept(&p)
+					}
+					want = append(want, string([]byte{n}))
+				}
+			}
+			if !slices.Equal(to.messages, want) {
+				t.Errorf("from %#x, with a %v one: delivered %q", start, last, to.messages)
+			}
+		}
+	}
 }
 
 func TestALongTransferKeepsItsSplitIDToItself(t *testing.T) {

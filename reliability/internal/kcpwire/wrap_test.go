@@ -23,7 +23,7 @@ func (p *pair) streamUnderLoss(count int, gap time.Duration) {
 	p.expectCounted(count, 8)
 }
 
-func TestSixteenBitCountersWrap(t *testing.T) {
+func TestFaultWraparoundOfSixteenBitCounters(t *testing.T) {
 	withPair(t, core.Config{PingInterval: 10 * time.Millisecond, Timeout: time.Minute}, Options{}, func(p *pair) {
 		p.streamUnderLoss(70_000, 12*time.Millisecond)
 		if p.client.NextUnit() < 1<<16 || p.client.protector.encoder.Next() < 1<<16 {
@@ -35,7 +35,7 @@ func TestSixteenBitCountersWrap(t *testing.T) {
 	})
 }
 
-func TestKCPsSegmentNumberAndClockWrap(t *testing.T) {
+func TestFaultWraparoundOfKCPsSegmentNumberAndClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var probe arq
 		probe.init()
@@ -57,7 +57,25 @@ func TestKCPsSegmentNumberAndClockWrap(t *testing.T) {
 	})
 }
 
-func TestALongGapInDatagramNumbers(t *testing.T) {
+func TestFaultWraparoundOfTheOrderIndexAndThePingNumber(t *testing.T) {
+	withPair(t, core.Config{PingInterval: time.Second, Timeout: time.Minute}, Options{}, func(p *pair) {
+		for _, e := range []*end{p.client, p.server} {
+			e.StartChannelAt(0, 1<<24-200)
+		}
+		var number uint64
+		for number < 1<<16-3 {
+			number = p.client.Live.Ping(p.now(), 0)
+		}
+		p.streamUnderLoss(500, 15*time.Millisecond)
+		// Only a pong that counts can undo this.
+		p.client.Live.Sync(p.now(), time.Hour, 0)
+		if p.run(5 * time.Second); p.client.ClockOffset().Abs() > transit {
+			t.Errorf("after the wrap, pongs leave the clock %v off", p.client.ClockOffset())
+		}
+	})
+}
+
+func TestFaultWraparoundAfterALongGapInDatagramNumbers(t *testing.T) {
 	withPair(t, core.Config{}, Options{Repair: 2}, func(p *pair) {
 		for n := range 6 {
 			p.send(core.Message{Data: counted(n, 8), Mode: core.Unreliable})

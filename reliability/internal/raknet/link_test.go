@@ -11,7 +11,7 @@ import (
 	"github.com/rakwire/rakwire/reliability/internal/seq"
 )
 
-func TestEveryIndexWrapsUnderLoss(t *testing.T) {
+func TestFaultWraparoundOfEveryIndex(t *testing.T) {
 	p := newPair(t, Options{Version: 10})
 	const start = 1<<24 - 100
 	p.client = newEnd(p.now, Options{Version: 10})
@@ -35,6 +35,27 @@ func TestEveryIndexWrapsUnderLoss(t *testing.T) {
 	p.runUntil(time.Minute, p.server.Drained)
 	if !sameMessages(p.client.payloads(), want) || !p.server.Drained() || p.server.Flight.Next() < 1<<24 {
 		t.Errorf("%d of %d messages arrived, in datagrams up to %#x", len(p.client.messages), len(want), p.server.Flight.Next())
+	}
+}
+
+func TestFaultWraparoundAfterHalfTheDatagramNumbers(t *testing.T) {
+	// The unreliable datagrams between two reliable ones leave no trace but their numbers.
+	for name, heardEvery := range map[string]int{"some arrive": 1, "none arrives": 100} {
+		p := connected(t, Options{Version: 6})
+		p.loss = 0.1
+		p.send(p.server, core.Message{Data: patterned(0, 10)})
+		p.runUntil(time.Minute, p.server.Drained)
+		p.run(longestResendGap)
+		for n := 1; n <= 8; n++ {
+			if p.server.Flight.StartAt(p.server.Flight.Next() + 1<<20 + 10); n%heardEvery == 0 {
+				_ = p.client.Receive(p.now, dataDatagram(uint32(p.server.Flight.Next()-1)&seq.Mask24))
+			}
+		}
+		p.send(p.server, core.Message{Data: patterned(1, 10), Receipt: 1})
+		p.run(2 * time.Second)
+		if !sameMessages(p.client.payloads(), [][]byte{patterned(0, 10), patterned(1, 10)}) || !p.server.receipts[1] {
+			t.Errorf("%s: %d messages arrived, with the receipts %v", name, len(p.client.messages), p.server.receipts)
+		}
 	}
 }
 
