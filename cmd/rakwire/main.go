@@ -24,6 +24,7 @@ type commandLine struct {
 	Serve   serveCommand      `cmd:"" help:"Run the world: broadcast the boss, pass on chat, and read a console."`
 	Connect connectCommand    `cmd:"" help:"Join a server, show what it sends, chat and walk."`
 	Ping    pingCommand       `cmd:"" help:"Show which wires and versions a server answers on, and why not."`
+	Decode  decodeCommand     `cmd:"" help:"Explain a datagram or a message, given in hex, field by field."`
 	Bench   benchcmd.Command  `cmd:"" help:"Run the benchmarks."`
 	Sproto  sprotocmd.Command `cmd:"" help:"Check Sproto schemas and generate Go from them."`
 
