@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 )
 
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintf(os.Stderr, "cores %d, GOMAXPROCS %s, %v\n", allowed.Count(), os.Getenv("GOMAXPROCS"), err)
 		os.Exit(1)
 	default:
-		m.Run()
+		goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
 	}
 }
 
