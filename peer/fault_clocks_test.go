@@ -6,6 +6,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/rakwire/rakwire/peer/internal/udpio"
 	"github.com/rakwire/rakwire/peer/simnet"
 )
 
@@ -102,25 +103,29 @@ func (f *faultRig) suspendClient(clockStops bool) {
 func (f *faultRig) suspendServer(clockStops bool) {
 	patient := f.clientConfig
 	patient.Timeout = 2 * suspension
-	players := f.joinAtOnce(20, patient) // their pings fill several batches
+	p, noisy := f.joinFrom(fixedPort, patient), f.listen("10.0.0.3:1")
+	pass(time.Second)
+	for range 2 * udpio.BatchSize { // these arrive just after it stops, so the pings wait behind them
+		f.inject(noisy, []byte{0})
+	}
 	f.bystander.allow(suspension+2*time.Second, suspension+2*time.Second)
-	suspend(players[0].atServer, f.mock, clockStops)
-	f.expectRecovery(clockStops, players...)
+	suspend(p.atServer, f.mock, clockStops)
+	f.expectRecovery(clockStops, p)
 }
 
-func (f *faultRig) expectRecovery(clockStopped bool, players ...*player) {
+func (f *faultRig) expectRecovery(clockStopped bool, p *player) {
 	f.Helper()
 	if clockStopped { // nothing shows that but the next ping of each end
 		pass(serverLiveness.interval + time.Second)
 	}
 	for range 3 {
-		f.expectAges(players[0], clean.Delay)
+		f.expectAges(p, clean.Delay)
 	}
-	f.expectConnected(players...)
-	f.must(players[0].Send(numbered(1, 5), Options{}))
+	f.expectConnected(p)
+	f.must(p.Send(numbered(1, 5), Options{}))
 	pass(serverLiveness.timeout)
-	f.expectAges(players[0], clean.Delay)
-	f.expectConnected(players...)
+	f.expectAges(p, clean.Delay)
+	f.expectConnected(p)
 }
 
 // stepWallClock runs in real time, since virtual time has one clock. To the code that reads them, the wall clock
