@@ -74,10 +74,12 @@ func TestFaultQuickRejoin(t *testing.T) {
 	const rounds, stale = 100, 1000
 	for name, c := range map[string]struct {
 		wires []Wire
-		leave func(*faultRig, *player)
-		want  Cause
+		// plaintext lets the story pick a datagram by its content.
+		plaintext bool
+		leave     func(*faultRig, *player)
+		want      Cause
 	}{
-		"dies": {everyWire, func(f *faultRig, p *player) {
+		"dies": {everyWire, false, func(f *faultRig, p *player) {
 			// These are on their way, or waiting to be resent, as the next connection begins.
 			f.must(p.atServer.Send(numbered(stale, 10), Options{}))
 			f.must(p.atServer.Send(numbered(stale, 30_000), Options{Mode: Reliable}))
@@ -86,18 +88,32 @@ func TestFaultQuickRejoin(t *testing.T) {
 			f.must(p.Send(numbered(stale, 10), Options{}))
 			halt(p.Endpoint)
 		}, Replaced},
-		"leaves, and the server's last ack is lost": {udpWires, func(f *faultRig, p *player) {
+		"dies, and a datagram for it comes late": {udpWires, true, func(f *faultRig, p *player) {
+			message := numbered(stale, 10)
+			release := f.holdBack(message)
+			f.must(p.atServer.Send(message, Options{}))
+			pass(0)
+			p.socket.Close()
+			late, to := release()[0], p.socket.LocalAddr()
+			time.AfterFunc(3*clean.Delay+time.Millisecond, func() { // right behind the next handshake's second reply
+				_ = f.socket.SetWriteDeadline(time.Time{}) // the server's last write left one
+				if _, err := f.socket.WriteTo(late, to); err != nil {
+					f.Error(err)
+				}
+			})
+		}, Replaced},
+		"leaves, and the server's last ack is lost": {udpWires, false, func(f *faultRig, p *player) {
 			f.network.SetDirection(serverIP, clientIP, darkness)
 			f.must(p.Close())
 		}, Closed},
-		"is sent away, and its last ack is lost": {udpWires, func(f *faultRig, p *player) {
+		"is sent away, and its last ack is lost": {udpWires, false, func(f *faultRig, p *player) {
 			f.network.SetDirection(clientIP, serverIP, darkness)
 			p.atServer.Close("kicked")
 			<-p.Done()
 		}, Replaced},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onWires(t, c.wires, clean, Config{MaxClients: 2}, func(f *faultRig) {
+			onWires(t, c.wires, clean, Config{MaxClients: 2, Plaintext: c.plaintext}, func(f *faultRig) {
 				if f.wire == TCP {
 					f.streams.samePort = true
 				}

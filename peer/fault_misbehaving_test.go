@@ -140,16 +140,15 @@ func TestFaultSharedAddress(t *testing.T) {
 	onWires(t, everyWire, clean, Config{}, func(f *faultRig) {
 		players := f.joinAtOnce(neighbours-len(misdeeds), f.clientConfig)
 		for _, name := range slices.Sorted(maps.Keys(misdeeds)) {
-			f.Log("one of them", name)
 			culprit, _ := f.joinRaw()
 			stop := repeat(time.Millisecond, misdeeds[name](culprit))
 			f.Cleanup(stop)
 			start := time.Now()
 			players = append(players, f.join())
 			if took := time.Since(start); took > 9*clean.Delay {
-				f.Errorf("a neighbour took %v to join", took)
+				f.Errorf("while one %s, a neighbour took %v to join", name, took)
 			}
-			f.expectAllServed(players, ticks)
+			f.expectAllServed(players, ticks, name)
 			stop()
 		}
 		f.expectConnected(players...)
@@ -195,7 +194,7 @@ var misdeeds = map[string]func(*rawPeer) func(){
 }
 
 // expectAllServed has each player and the server exchange ticks, and wants every one of them on time.
-func (f *faultRig) expectAllServed(players []*player, ticks int) {
+func (f *faultRig) expectAllServed(players []*player, ticks int, misdeed string) {
 	f.Helper()
 	for n := range ticks {
 		before := make([][2]uint64, len(players))
@@ -207,7 +206,7 @@ func (f *faultRig) expectAllServed(players []*player, ticks int) {
 		pass(clean.Delay + 5*time.Millisecond)
 		for i, p := range players {
 			if got := [2]uint64{uint64(p.heard.count(Message)), p.atServer.Stats().MessagesReceived}; got != [2]uint64{before[i][0] + 1, before[i][1] + 1} {
-				f.Fatalf("tick %d took neighbour %d from %v messages down and up to %v", n, i, before[i], got)
+				f.Fatalf("while one %s, tick %d took neighbour %d from %v messages down and up to %v", misdeed, n, i, before[i], got)
 			}
 		}
 		pass(50 * time.Millisecond)
