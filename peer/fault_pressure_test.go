@@ -35,10 +35,7 @@ func TestFaultOutage(t *testing.T) {
 						f.Fatal("nothing waits for the window")
 					}
 					f.setPath(clean)
-					if arrivedBefore == 0 {
-						f.awaitMessages(to.heard, 300, 8*time.Second)
-					}
-					f.awaitMessages(to.heard, count, timeout)
+					f.awaitMessages(to.heard, count, 2*time.Second)
 					pass(time.Second)
 					f.expectNumbers(to.heard, upTo(count))
 					if f.expectConnected(p); from.heard.count(Delivered) != count {

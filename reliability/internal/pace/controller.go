@@ -144,6 +144,10 @@ func (c *Controller) Sent(size int) {
 // Acked records the arrival of a datagram.
 func (c *Controller) Acked(now, sentAt time.Duration, size int) {
 	c.inFlight -= size
+	if c.loss.endsOutage(sentAt) { // the cuts made meanwhile say nothing of the path that is back
+		c.loss, c.slowStart = lossGauge{ambient: c.loss.ambient}, true
+		c.cut(now, initialDatagrams*c.datagram)
+	}
 	if c.slowStart && (c.busy || c.heldBack) && !c.loss.testing {
 		c.setWindow(min(c.window+float64(size), c.slowStartCap(size)))
 	}

@@ -20,6 +20,8 @@ const (
 	// Of losses in a row, only the first few count, unless the row lasts.
 	longestRow = 3
 	lastingRow = 250 * time.Millisecond
+	// longOutage without one arrival is a path that was gone, and not a congested one.
+	longOutage = time.Second
 	// ceilingScale is in bytes a second: 1 MB/s at 10% loss, 250 KB/s at 20%.
 	ceilingScale = 10_000
 )
@@ -36,6 +38,9 @@ type lossGauge struct {
 
 	row      int
 	rowStart time.Duration
+	// dark datagrams have been lost since the last arrived, and the first of them left at darkSince.
+	dark      int
+	darkSince time.Duration
 
 	testing    bool
 	testedLoss float64
@@ -54,8 +59,18 @@ func (g *lossGauge) briefOutage(sentAt time.Duration, inRow bool) bool {
 	if !inRow {
 		g.row, g.rowStart = 0, sentAt
 	}
+	if g.dark++; g.dark == 1 {
+		g.darkSince = sentAt
+	}
 	g.row++
 	return g.row > longestRow && sentAt-g.rowStart < lastingRow
+}
+
+// endsOutage takes an arrival, and reports whether it is the first after a long outage.
+func (g *lossGauge) endsOutage(sentAt time.Duration) bool {
+	ends := g.dark >= fewestJudged && sentAt-g.darkSince >= longOutage
+	g.dark = 0
+	return ends
 }
 
 // exceeds reports more loss than chance explains, in a sample this small, on a path that loses expected.
