@@ -2,6 +2,7 @@ package peer
 
 import (
 	"net"
+	"sync"
 	"testing"
 	"time"
 	"unsafe"
@@ -65,10 +66,10 @@ func TestFaultClocks(t *testing.T) {
 				onWires(t, udpWires, clean, Config{Timeout: 2 * suspension}, func(f *faultRig) { f.suspendClient(clockStops) })
 			})
 			t.Run("the server", func(t *testing.T) {
-				if !clockStops {
-					t.Skip("known fault: a loop that wakes counts its own absence as its peers' silence")
-				}
 				onWires(t, udpWires, clean, Config{}, func(f *faultRig) { f.suspendServer(clockStops) })
+			})
+			t.Run("both, as on one machine", func(t *testing.T) {
+				onWires(t, udpWires, clean, Config{}, func(f *faultRig) { f.suspendBoth(clockStops) })
 			})
 		})
 	}
@@ -111,6 +112,22 @@ func (f *faultRig) suspendServer(clockStops bool) {
 	f.bystander.allow(suspension+2*time.Second, suspension+2*time.Second)
 	suspend(p.atServer, f.mock, clockStops)
 	f.expectRecovery(clockStops, p)
+}
+
+func (f *faultRig) suspendBoth(clockStops bool) {
+	p, socket := f.joinOnMock(f.clientConfig)
+	dead := f.join()
+	dead.socket.Close()
+	f.bystander.allow(suspension+2*time.Second, suspension+2*time.Second)
+	pass(time.Second)
+	var ends sync.WaitGroup
+	ends.Go(func() { suspend(p.Conn(), socket, clockStops) })
+	ends.Go(func() { suspend(p.atServer, f.mock, clockStops) })
+	ends.Wait()
+	f.expectRecovery(clockStops, p)
+	if got := f.heard.of(Disconnected); len(got) != 1 || got[0].Conn != dead.atServer {
+		f.Errorf("the endings are %+v, want only the dead client's", got)
+	}
 }
 
 func (f *faultRig) expectRecovery(clockStopped bool, p *player) {

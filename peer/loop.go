@@ -108,7 +108,7 @@ func (l *loop) count() int { return len(l.conns) - len(l.freeSlots) }
 
 // run turns until the loop is stopping and its last connection has ended.
 func (l *loop) run() (failure error) {
-	for unread := 0; ; {
+	for unread, due := 0, reliability.Never; ; {
 		var in []udpio.Datagram
 		var err error
 		if unread == 0 {
@@ -121,10 +121,14 @@ func (l *loop) run() (failure error) {
 			failure = err
 			l.stop(func(c *Conn) { c.link.Abort(Broken, "the socket failed") })
 		}
+		l.excuse(now, now-due)
 		l.turn(now, in)
 		idle, finished := !l.hasWork() && len(in) < cap(l.out), l.stopping && l.count() == 0
 		wakeAt, crowded, overBudget := l.deadline(), l.count() >= crowd, l.reportMemory(memoryStep)
 		l.asleep = idle && !finished
+		if due = now; idle {
+			due = max(now, wakeAt)
+		}
 		if unread++; !l.hasWork() || len(in) == cap(l.out) || !crowded || unread == turnsPerRead {
 			unread = 0
 		}
@@ -143,6 +147,18 @@ func (l *loop) run() (failure error) {
 			l.socket.Pause(min(wait, gatherTime))
 		default:
 			l.socket.Wait(wait)
+		}
+	}
+}
+
+// excuse keeps a process that was suspended from timing out peers that it could not hear.
+func (l *loop) excuse(now, late time.Duration) {
+	if late < l.endpoint.config.Timeout/4 {
+		return
+	}
+	for _, c := range l.conns {
+		if c != nil {
+			c.link.Excuse(now, late)
 		}
 	}
 }

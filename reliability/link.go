@@ -40,6 +40,8 @@ type Link interface {
 	// Ending is valid once the State is Ended. While Closing it holds the reason.
 	Ending() Ending
 
+	// Excuse says that this end has been held up for d, which is then not the other side's silence.
+	Excuse(now, d time.Duration)
 	// SetMaxReceiveBytes changes Config.MaxReceiveBytes.
 	SetMaxReceiveBytes(n int)
 	Stats() Stats

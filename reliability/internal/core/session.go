@@ -257,6 +257,11 @@ func (s *Session) End(e Ending) {
 	s.inbox.channels, s.inbox.splits = nil, nil
 }
 
+// Excuse says that this end has been held up for d, which is then not the other side's silence.
+func (s *Session) Excuse(now, d time.Duration) {
+	s.Live.lastHeard, s.progressAt = min(now, s.Live.lastHeard+d), min(now, s.progressAt+d)
+}
+
 // CheckTimeouts ends a session whose peer is silent, or whose messages or close are going nowhere.
 func (s *Session) CheckTimeouts(now time.Duration) {
 	if s.state == Closing && s.Drained() {
