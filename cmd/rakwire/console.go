@@ -11,7 +11,7 @@ const consoleHelp = `Each line of standard input is broadcast as chat. These als
 Lines that start with a slash are commands, and not chat: ` + commandList + `. "//text" says "/text".`
 
 // readConsole returns at the end of standard input.
-func (o *operator) readConsole() { newInput(standardInput()).each(o.log, o.obey) }
+func (o *operator) readConsole() { newInput(standardInput()).each(o.answers, o.obey) }
 
 func (o *operator) obey(line string) error {
 	if strings.HasPrefix(line, "/") && !strings.HasPrefix(line, "//") {

@@ -31,9 +31,16 @@ var gateAddress = regexp.MustCompile(`msg=listening.* sproto=(\S+)`)
 
 // dialGate returns the code of its auth too.
 func dialGate(s server, token string) (skynetClient, any) {
-	address := gateAddress.FindStringSubmatch(strings.Join(s.log.sofar(), "\n"))[1]
-	c := skynetClient{s.t, must(net.Dial("tcp", address)), must(sproto.Parse(must(os.ReadFile(gateFolder + "world.sproto"))))}
-	s.t.Cleanup(func() { c.conn.Close() })
+	return dialGateAt(s.t, s.gate(), token)
+}
+
+func (s server) gate() string {
+	return gateAddress.FindStringSubmatch(strings.Join(s.log.sofar(), "\n"))[1]
+}
+
+func dialGateAt(t *testing.T, address, token string) (skynetClient, any) {
+	c := skynetClient{t, must(net.Dial("tcp", address)), must(sproto.Parse(must(os.ReadFile(gateFolder + "world.sproto"))))}
+	t.Cleanup(func() { c.conn.Close() })
 	c.send(sproto.Header{Type: sproto.Some[int64](2), Session: sproto.Some[int64](1)}, "auth.request", map[string]any{"token": token})
 	return c, c.await(0, "auth.response", nil)["code"]
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -52,6 +53,20 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"connect :1 --at 1,2":                           "three numbers",
 		"connect :1 --at 1,2,3e9":                       "too far",
 		"ping :1 --timeout 0":                           "--timeout",
+		"serve --http 8012":                             "--http",
+		"serve --pprof":                                 "needs --http",
+		"serve --http-hosts games.example":              "needs --http",
+		"serve --http :0 --http-hosts games.example:80": "a name alone",
+		"serve --drain-to :8011":                        "--drain-to",
+		"serve --drain-to 0.0.0.0:8011":                 "--drain-to",
+		"serve --drain-to games.example:0":              "--drain-to",
+		"serve --drain-timeout 0":                       "--drain-timeout",
+		"serve --ban 192.0.2.1,192.0.2.0/33":            "--ban",
+		"serve --trusted-proxies games.example":         "--trusted-proxies",
+		"serve --max-memory 512":                        "less than 64KiB",
+		"serve --max-memory 2G":                         "--max-memory",
+		"serve --max-memory 99999999999GiB":             "--max-memory",
+		"serve --log-format xml":                        "--log-format",
 		"connect :1 --wire smoke":                       "--wire",
 	} {
 		if _, err := parse(&commandLine{}, strings.Fields(line)); err == nil || !strings.Contains(err.Error(), want) {
@@ -96,4 +111,15 @@ func TestVersion(t *testing.T) {
 	p := start(t, "--version")
 	p.out.containing(" go1.")
 	p.wantExit(0)
+}
+
+func TestOperatorFlagsReachTheServer(t *testing.T) {
+	var line commandLine
+	must(parse(&line, strings.Fields("serve --ban 192.0.2.7,::ffff:192.0.2.9/120 --ban 2001:db8::1 --trusted-proxies 10.1.2.3/8 --max-memory 1.5mib")))
+	var config peer.Config
+	line.Serve.Operator.configure(&config)
+	got := fmt.Sprint(config.Banned, config.TrustedProxies, config.MaxMemoryBytes)
+	if want := "[192.0.2.7/32 192.0.2.0/24 2001:db8::1/128] [10.0.0.0/8] 1572864"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
 }

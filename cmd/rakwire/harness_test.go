@@ -22,8 +22,9 @@ const patience = 60 * time.Second
 
 var (
 	binary string
-	// TestMain clears the variables that would change what serve does, and this one with them.
+	// TestMain clears the variables that would change what serve does, and these with them.
 	requireInterop = os.Getenv("RAKWIRE_REQUIRE_INTEROP") == "1"
+	requireBrowser = os.Getenv("RAKWIRE_REQUIRE_BROWSER") == "1"
 )
 
 func TestMain(m *testing.M) {
@@ -176,6 +177,7 @@ func (p *process) signal(s os.Signal) {
 
 type event struct {
 	Event, Wire, Text, Reason, Detail string
+	To, Server                        string
 	Joined                            []any
 	Version, Attempt                  int
 	ServerMS                          uint64  `json:"server_ms"`

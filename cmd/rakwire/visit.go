@@ -24,6 +24,7 @@ type visit struct {
 	speaker   *speaker
 	walker    *walker
 	connected atomic.Bool
+	drained   bool // belongs to show
 }
 
 func newVisit(c *connectCommand, client *peer.Client, status *statusLine, log *slog.Logger) *visit {
@@ -122,7 +123,7 @@ func (v *visit) show(leaving, interrupted context.Context, out *output) error {
 	case out.err != nil && !readerLeft(out.err):
 		return out.err
 	case err != nil:
-		return fmt.Errorf("connection to %s lost: %s, and not regained: %w", v.command.Address, describe(end), explainDial(err))
+		return fmt.Errorf("connection to %s lost: %s, and not regained: %w", v.serverName(), describe(end), explainDial(err))
 	case end.Cause == peer.Closed:
 		return nil
 	case leaving.Err() != nil && end.Cause == peer.Aborted && !end.Remote:
@@ -131,8 +132,16 @@ func (v *visit) show(leaving, interrupted context.Context, out *output) error {
 	case interrupted.Err() != nil:
 		return nil
 	default:
-		return fmt.Errorf("connection to %s lost: %s", v.command.Address, describe(end))
+		return fmt.Errorf("connection to %s lost: %s", v.serverName(), describe(end))
 	}
+}
+
+// serverName is the address as it was typed, unless a drain may have led elsewhere.
+func (v *visit) serverName() string {
+	if v.drained {
+		return v.client.Conn().RemoteAddr().String()
+	}
+	return v.command.Address
 }
 
 func (v *visit) observe(e peer.Event, d display) {
@@ -146,6 +155,7 @@ func (v *visit) observe(e peer.Event, d display) {
 		v.walker.rejoin()
 		d.disconnected(e.Ending)
 	case peer.Draining:
+		v.drained = true
 		d.draining(string(e.Data))
 	case peer.Reconnecting:
 		d.reconnecting(e.Attempt, e.Delay)

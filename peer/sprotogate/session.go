@@ -162,7 +162,11 @@ func (s *session) write() {
 			return
 		}
 	}
-	if half, ok := s.conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+	stream := s.conn
+	if proxied, ok := stream.(interface{ Raw() net.Conn }); ok {
+		stream = proxied.Raw()
+	}
+	if half, ok := stream.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
 		time.AfterFunc(lingerTime, func() { s.conn.Close() })
 	} else {
 		s.conn.Close()

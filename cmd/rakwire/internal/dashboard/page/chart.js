@@ -7,7 +7,7 @@ import { roundUp } from "./format.js";
 
 /** A young server's few samples are spread over this many seconds, and not over the whole history. */
 const shortestSpan = 30;
-const axisHeight = 13;
+const axisHeight = 14;
 
 /** A Chart is a card with the latest values above their history. */
 export class Chart {
@@ -48,10 +48,10 @@ export class Chart {
     for (const value of [0, top / 2, top]) pen.fillRect(0, Math.round(y(value)), width, 1);
     pen.fillStyle = colour("faint");
     pen.textAlign = "left";
-    pen.fillText(this.format(top), 0, axisHeight - 3);
-    pen.fillText(`${Math.round(seconds)} s ago`, 0, height - 1);
+    pen.fillText(this.format(top), 0, axisHeight - 4);
+    pen.fillText(`${Math.round(seconds)} s ago`, 0, height - 3);
     pen.textAlign = "right";
-    pen.fillText("now", width, height - 1);
+    pen.fillText("now", width, height - 3);
 
     pen.lineWidth = 1.5;
     pen.lineJoin = "round";

@@ -40,8 +40,8 @@ const charts = [
   ]),
   new Chart("Loss", percent, 0.01, [{ field: "loss", label: "mean, incoming", tint: "red" }]),
   new Chart("Repairs", rate, 5, [
-    { field: "repaired", label: "rebuilt in", tint: "green" },
-    { field: "lost", label: "lost out", tint: "red" },
+    { field: "repaired", label: "repaired", tint: "green" },
+    { field: "lost", label: "sent and lost", tint: "red" },
   ]),
   new Chart("Tick lateness", milliseconds, 5, [{ field: "late", label: "worst in a second", tint: "amber" }]),
 ];

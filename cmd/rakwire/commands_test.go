@@ -1,0 +1,124 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/pires/go-proxyproto"
+)
+
+func (c skynetClient) wantClosed() {
+	c.t.Helper()
+	if _, err := io.Copy(io.Discard, c.conn); errors.Is(err, os.ErrDeadlineExceeded) {
+		c.t.Fatal("the gate has not closed the connection")
+	}
+}
+
+func wantGateCode(s server, want int64) skynetClient {
+	s.t.Helper()
+	c, code := dialGate(s, "")
+	if code != want {
+		s.t.Fatalf("the gate answered %v, want %d", code, want)
+	}
+	return c
+}
+
+func (p *process) wantKick(reason string) {
+	p.t.Helper()
+	if e := p.next("disconnected"); e.Detail != reason {
+		p.t.Errorf("disconnected with %+v, want the reason %q", e, reason)
+	}
+	p.wantExit(0)
+}
+
+func TestKickAndBanCoverEveryWayIn(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--sproto", "127.0.0.1:0", "--timeout", "2m")
+	first := s.connect()
+	s.typeIn("/clients\n")
+	address := regexp.MustCompile(`client=(\S+) wire=`).FindStringSubmatch(s.log.containing("msg=client "))[1]
+	others := []*process{s.connect("--wire", "kcp"), s.connect("--wire", "tcp"), s.connect("--wire", "raknet")}
+	kicked, banned := wantGateCode(s, 0), wantGateCode(s, 0)
+
+	s.typeIn("/CLIENTS\n/kick " + address + "  too  rude\n/kick " + kicked.conn.LocalAddr().String() + "\n")
+	s.log.containing("client=" + kicked.conn.LocalAddr().String() + " wire=sproto")
+	s.log.containing("msg=clients count=6")
+	first.wantKick("too  rude")
+	kicked.wantClosed()
+
+	for line, want := range map[string]string{
+		"/bann 127.0.0.1":     "is not a command",
+		"/ban 127.0.0.1 7d":   "is not a duration",
+		"/ban 127.0.0.1 -1h":  "is not a duration",
+		"/ban 127.0.0.1:4000": "is not an IP address or a prefix",
+		"/kick":               "is not a client's address",
+		"/kick 192.0.2.7:1":   "no client is at",
+		"/unban 127.0.0.1":    "there is no ban",
+		"/drain nowhere":      "a host and a port",
+	} {
+		s.typeIn(line + "\n")
+		s.log.containing(want)
+	}
+	s.typeIn("//ban is a word\n")
+	for _, p := range others {
+		if e := p.next("chat"); e.Text != "/ban is a word" {
+			t.Errorf("the first chat is %q", e.Text)
+		}
+	}
+
+	s.typeIn("/ban 127.0.0.0/8 48h cheating\n/bans\n")
+	s.log.await("listed ban", regexp.MustCompile(`msg=ban prefix=127.0.0.0/8 left=4[78]h\S+ reason=cheating`).MatchString)
+	for _, p := range others {
+		p.wantKick("cheating")
+	}
+	banned.wantClosed()
+	wantGateCode(s, 403)
+	for _, wire := range []string{"kcp", "tcp", "raknet"} {
+		start(t, "connect", s.address, "--wire", wire, "--dial-timeout", patience.String()).wantFailure(exitFailure, "banned")
+	}
+
+	s.typeIn("/unban 127.0.0.0/8\n")
+	s.log.containing("msg=unbanned")
+	s.connect()
+	wantGateCode(s, 0)
+}
+
+func TestBansApplyToTheClientBehindAProxy(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--sproto", "127.0.0.1:0", "--trusted-proxies", "127.0.0.1", "--ban", "192.0.2.66")
+	gate := s.gate()
+
+	_, code := dialGateAt(t, proxyFor(t, "192.0.2.66", gate), "")
+	if code != int64(403) {
+		t.Errorf("the gate answered a banned client with %v", code)
+	}
+	start(t, "connect", proxyFor(t, "192.0.2.66", s.address), "--wire", "tcp", "--dial-timeout", patience.String()).wantFailure(exitFailure, "banned")
+
+	guest, _ := dialGateAt(t, proxyFor(t, "192.0.2.7", gate), "")
+	s.log.containing("client=192.0.2.7:4000 wire=sproto")
+	s.typeIn("/ban 192.0.2.7\n")
+	guest.wantClosed()
+}
+
+// proxyFor returns the address of a proxy that passes one stream on to target, in the name of client.
+func proxyFor(t *testing.T, client, target string) string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		in, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer in.Close()
+		out := must(net.Dial("tcp", target))
+		defer out.Close()
+		must(proxyproto.HeaderProxyFromAddrs(2, &net.TCPAddr{IP: net.ParseIP(client), Port: 4000}, out.RemoteAddr()).WriteTo(out))
+		go func() { _, _ = io.Copy(out, in) }()
+		_, _ = io.Copy(in, out) // either end may leave in any way
+	}()
+	return listener.Addr().String()
+}
