@@ -3,12 +3,10 @@ package main
 import (
 	"errors"
 	"io"
-	"net"
 	"os"
 	"regexp"
 	"testing"
-
-	"github.com/pires/go-proxyproto"
+	"time"
 )
 
 func (c skynetClient) wantClosed() {
@@ -87,38 +85,14 @@ func TestKickAndBanCoverEveryWayIn(t *testing.T) {
 	wantGateCode(s, 0)
 }
 
-func TestBansApplyToTheClientBehindAProxy(t *testing.T) {
+func TestABanOnTheConsoleExpires(t *testing.T) {
 	t.Parallel()
-	s := serve(t, "--sproto", "127.0.0.1:0", "--trusted-proxies", "127.0.0.1", "--ban", "192.0.2.66")
-	gate := s.gate()
-
-	_, code := dialGateAt(t, proxyFor(t, "192.0.2.66", gate), "")
-	if code != int64(403) {
-		t.Errorf("the gate answered a banned client with %v", code)
-	}
-	start(t, "connect", proxyFor(t, "192.0.2.66", s.address), "--wire", "tcp", "--dial-timeout", patience.String()).wantFailure(exitFailure, "banned")
-
-	guest, _ := dialGateAt(t, proxyFor(t, "192.0.2.7", gate), "")
-	s.log.containing("client=192.0.2.7:4000 wire=sproto")
-	s.typeIn("/ban 192.0.2.7\n")
-	guest.wantClosed()
-}
-
-// proxyFor returns the address of a proxy that passes one stream on to target, in the name of client.
-func proxyFor(t *testing.T, client, target string) string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		in, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		defer in.Close()
-		out := must(net.Dial("tcp", target))
-		defer out.Close()
-		must(proxyproto.HeaderProxyFromAddrs(2, &net.TCPAddr{IP: net.ParseIP(client), Port: 4000}, out.RemoteAddr()).WriteTo(out))
-		go func() { _, _ = io.Copy(out, in) }()
-		_, _ = io.Copy(in, out) // either end may leave in any way
-	}()
-	return listener.Addr().String()
+	s := serve(t)
+	client := s.connect()
+	s.typeIn("/ban 127.0.0.1 100ms \x1b[2Jout\u009b\n")
+	client.wantKick(`\x1b[2Jout\u009b`)
+	time.Sleep(200 * time.Millisecond)
+	s.connect()
+	s.typeIn("/bans\n")
+	s.log.containing("msg=bans count=0")
 }

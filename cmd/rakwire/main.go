@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -36,11 +37,18 @@ func main() {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := parse(&commandLine{}, args)
+	var line commandLine
+	command, err := parse(&line, args)
 	if err != nil {
 		fail(exitUsage, err)
 	}
-	if err := command.Run(); err != nil {
+	switch err := command.Run(); {
+	case err == nil:
+	case line.Serve.Link.LogFormat == "json" || line.Connect.Link.LogFormat == "json":
+		// A collector that parses each line must not lose the one that matters most.
+		newLogger(os.Stderr, "json", slog.LevelError).Error("failed", "error", err)
+		os.Exit(exitFailure)
+	default:
 		fail(exitFailure, err)
 	}
 }

@@ -136,3 +136,14 @@ func TestJSONLogsAndConsoleAnswers(t *testing.T) {
 		t.Errorf("logged %q, want %q", got, want)
 	}
 }
+
+func TestAFailureIsLoggedAsJSONToo(t *testing.T) {
+	t.Parallel()
+	start(t, "serve", "--listen", "127.0.0.1:0", "--log-format", "json", "--key-file", t.TempDir()).
+		wantFailure(exitFailure, `"level":"ERROR","msg":"failed","error":"`)
+}
+
+func TestProfilesBehindTheirFlag(t *testing.T) {
+	t.Parallel()
+	serve(t, "--http", "127.0.0.1:0", "--pprof").awaitPage("/debug/pprof/goroutine?debug=1", 200, "^goroutine profile")
+}

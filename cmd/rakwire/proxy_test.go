@@ -1,0 +1,96 @@
+package main
+
+import (
+	"io"
+	"net"
+	"sync/atomic"
+	"testing"
+
+	"github.com/pires/go-proxyproto"
+)
+
+func TestBansApplyToTheClientBehindAProxy(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--sproto", "127.0.0.1:0", "--trusted-proxies", "127.0.0.1", "--ban", "192.0.2.66")
+	gate := s.gate()
+
+	_, code := dialGateAt(t, proxyFor(t, "192.0.2.66", gate), "")
+	if code != int64(403) {
+		t.Errorf("the gate answered a banned client with %v", code)
+	}
+	start(t, "connect", proxyFor(t, "192.0.2.66", s.address), "--wire", "tcp", "--dial-timeout", patience.String()).wantFailure(exitFailure, "banned")
+
+	guest, _ := dialGateAt(t, proxyFor(t, "192.0.2.7", gate), "")
+	s.log.containing("client=192.0.2.7:4000 wire=sproto")
+	s.typeIn("/ban 192.0.2.7\n")
+	guest.wantClosed()
+}
+
+// proxyFor returns the address of a proxy that passes one stream on to target, in the name of client.
+func proxyFor(t *testing.T, client, target string) string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		in, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer in.Close()
+		out := must(net.Dial("tcp", target))
+		defer out.Close()
+		must(proxyproto.HeaderProxyFromAddrs(2, &net.TCPAddr{IP: net.ParseIP(client), Port: 4000}, out.RemoteAddr()).WriteTo(out))
+		go func() { _, _ = io.Copy(out, in) }()
+		_, _ = io.Copy(in, out) // either end may leave in any way
+	}()
+	return listener.Addr().String()
+}
+
+func TestDatagramsBehindAProxy(t *testing.T) {
+	t.Parallel()
+	for _, wire := range []string{"kcp", "raknet"} {
+		s := serve(t, "--trusted-proxies", "127.0.0.1", "--ban", "192.0.2.66")
+		for _, onAll := range []bool{false, true} {
+			connectAs := func(client string) *process {
+				return start(t, "connect", datagramProxyFor(t, client, s.address, onAll), "--json", "--wire", wire, "--dial-timeout", patience.String())
+			}
+			connectAs("192.0.2.66").wantFailure(exitFailure, "banned")
+			client := connectAs("192.0.2.7")
+			s.log.containing("client=192.0.2.7:4000 wire=" + wire)
+			client.next("boss")
+			s.typeIn("/kick 192.0.2.7\n")
+			client.wantExit(0)
+			s.log.containing("client disconnected")
+		}
+	}
+}
+
+// datagramProxyFor is proxyFor for UDP. It puts its header on the first datagram, or on all.
+func datagramProxyFor(t *testing.T, client, target string, onAll bool) string {
+	front, back := must(net.ListenPacket("udp", "127.0.0.1:0")), must(net.Dial("udp", target))
+	t.Cleanup(func() { front.Close(); back.Close() })
+	header := must(proxyproto.HeaderProxyFromAddrs(2, &net.UDPAddr{IP: net.ParseIP(client), Port: 4000}, back.RemoteAddr()).Format())
+	var sender atomic.Value
+	go func() {
+		for buffer := make([]byte, 2048); ; {
+			n, from, err := front.ReadFrom(buffer)
+			if err != nil {
+				return
+			}
+			sender.Store(from)
+			_, _ = back.Write(append(header, buffer[:n]...)) // a failure is loss
+			if !onAll {
+				header = nil
+			}
+		}
+	}()
+	go func() {
+		for buffer := make([]byte, 2048); ; {
+			n, err := back.Read(buffer)
+			if err != nil {
+				return
+			}
+			_, _ = front.WriteTo(buffer[:n], sender.Load().(net.Addr))
+		}
+	}()
+	return front.LocalAddr().String()
+}
