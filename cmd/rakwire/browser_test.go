@@ -64,10 +64,10 @@ func (b tab) awaitText(selector, pattern string) {
 	b.await(fmt.Sprintf("new RegExp(%q).test(document.querySelector(%q)?.textContent)", pattern, selector))
 }
 
-// pixel is an expression for the place of the first pixel of this colour on a canvas, or 0.
-func pixel(selector string, rgb uint32) string {
-	return fmt.Sprintf(`(c => new Uint32Array(c.getContext("2d").getImageData(0, 0, c.width, c.height).data.buffer).indexOf(0x%x) + 1)(document.querySelector(%q))`,
-		0xff<<24|rgb&0xff<<16|rgb&0xff00|rgb>>16, selector)
+// pixel is an expression for the place of the first pixel of this colour on the map, or 0.
+func pixel(rgb uint32) string {
+	return fmt.Sprintf(`(c => new Uint32Array(c.getContext("2d").getImageData(0, 0, c.width, c.height).data.buffer).indexOf(0x%x) + 1)(document.querySelector("#map"))`,
+		0xff<<24|rgb&0xff<<16|rgb&0xff00|rgb>>16)
 }
 
 func TestDashboardInABrowser(t *testing.T) {
@@ -96,12 +96,12 @@ func TestDashboardInABrowser(t *testing.T) {
 	page.await(fmt.Sprintf(`document.querySelector("#chat bdi")?.textContent === %q`, markup))
 	page.await(`!document.querySelector("#chat img, #chat b") && document.title === "rakwire"`)
 
-	page.await(pixel("#map", player) + "&&" + pixel("#map", bot))
+	page.await(pixel(player) + "&&" + pixel(bot))
 	s.typeIn("move -40 0 -40\n")
 	page.awaitText("#map-note", `x -40\.0, z -40\.0`)
-	page.await(pixel("#map", boss) + "&&" + pixel("#map", boss) + "<" + pixel("#map", player))
+	page.await(pixel(boss) + "&&" + pixel(boss) + "<" + pixel(player))
 	s.typeIn("move 40 0 40\n")
-	page.await(pixel("#map", boss) + ">" + pixel("#map", player))
+	page.await(pixel(boss) + ">" + pixel(player))
 	page.awaitText("#saved-moved", `^[1-9]`)
 	page.await(`performance.getEntriesByType("resource").every(r => r.name.startsWith(location.origin + "/"))`)
 

@@ -27,7 +27,10 @@ func (s server) url(path string) string {
 }
 
 func (s server) get(path string) (status int, body string) {
-	response := must(http.Get(s.url(path)))
+	response, err := http.Get(s.url(path))
+	if err != nil {
+		s.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }
