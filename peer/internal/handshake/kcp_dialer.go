@@ -157,7 +157,7 @@ func (d *kcpDialer) takeAccept(now time.Duration, datagram []byte) *Terms {
 	return &Terms{
 		Version:     KCPVersion,
 		Login:       payload[6]&flagLogin != 0,
-		MaxDatagram: min(d.MaxDatagram, int(binary.BigEndian.Uint16(payload[4:]))),
+		MaxDatagram: min(d.MaxDatagram, max(int(binary.BigEndian.Uint16(payload[4:])), reliability.SmallestDatagram)),
 		RTT:         roundTrip(now, datagram),
 		RemoteClock: readClock(datagram[replySize+clockSize:]),
 		ServerKey:   [keySize]byte(d.noise.PeerStatic()),
