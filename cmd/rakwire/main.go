@@ -12,7 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/rakwire/rakwire/cmd/rakwire/internal/benchcmd"
+	"github.com/rakwire/rakwire/bench"
 	"github.com/rakwire/rakwire/cmd/rakwire/internal/sprotocmd"
 )
 
@@ -26,7 +26,6 @@ type commandLine struct {
 	Connect connectCommand    `cmd:"" help:"Join a server, show what it sends, chat and walk."`
 	Ping    pingCommand       `cmd:"" help:"Show which wires and versions a server answers on, and why not."`
 	Decode  decodeCommand     `cmd:"" help:"Explain a datagram or a message, given in hex, field by field."`
-	Bench   benchcmd.Command  `cmd:"" help:"Run the benchmarks."`
 	Sproto  sprotocmd.Command `cmd:"" help:"Check Sproto schemas and generate Go from them."`
 
 	Version kong.VersionFlag `help:"Print the version and exit."`
@@ -58,6 +57,7 @@ func parse(line *commandLine, args []string) (*kong.Context, error) {
 		kong.Name("rakwire"),
 		kong.Description("A reliable-UDP game server, its client and its tools."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.DynamicCommand("bench", "Run the benchmarks.", "", bench.Command()),
 		kong.Vars{"version": version()},
 	)
 	// Only serve reads the environment, so that a server's settings do not reach a client

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
-
-	"github.com/rakwire/rakwire/bench/soak"
 )
 
 func TestShortSoakLosesNothing(t *testing.T) {
@@ -14,7 +12,12 @@ func TestShortSoakLosesNothing(t *testing.T) {
 	p := start(t, "RAKWIRE_TOKEN=t", "bench", "soak", "--clients=8", "--duration=3s", "--stay=500ms", "--tick=10", "--chat-gap=100ms", "--json")
 	code := p.wait()
 	text := strings.Join(p.out.finish(), "")
-	var r soak.Result
+	var r struct {
+		Rows        []struct{ Visits, Leaves, Crashes int }
+		Memory      struct{ Quarters [4]int64 }
+		NothingLost bool `json:"nothing_lost"`
+		MemoryFlat  bool `json:"memory_flat"`
+	}
 	if err := json.Unmarshal([]byte(text), &r); err != nil {
 		t.Fatalf("%v in %q", err, text)
 	}

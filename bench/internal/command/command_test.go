@@ -1,4 +1,4 @@
-package benchcmd
+package command
 
 import (
 	"encoding/json"
@@ -9,11 +9,11 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/rakwire/rakwire/bench/latency"
+	"github.com/rakwire/rakwire/bench/internal/latency"
 )
 
 func run(args ...string) error {
-	command, err := kong.Must(&Command{}).Parse(args)
+	command, err := kong.Must(&Bench{}).Parse(args)
 	if err != nil {
 		return err
 	}

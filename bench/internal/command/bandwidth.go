@@ -1,11 +1,11 @@
-package benchcmd
+package command
 
 import (
 	"context"
 	"os"
 	"time"
 
-	"github.com/rakwire/rakwire/bench/bandwidth"
+	"github.com/rakwire/rakwire/bench/internal/bandwidth"
 )
 
 type bandwidthCommand struct {

@@ -1,11 +1,11 @@
-package benchcmd
+package command
 
 import (
 	"context"
 	"os"
 	"time"
 
-	"github.com/rakwire/rakwire/bench/soak"
+	"github.com/rakwire/rakwire/bench/internal/soak"
 )
 
 type soakCommand struct {

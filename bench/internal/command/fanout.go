@@ -1,4 +1,4 @@
-package benchcmd
+package command
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/rakwire/rakwire/bench/fanout"
+	"github.com/rakwire/rakwire/bench/internal/fanout"
 	"github.com/rakwire/rakwire/peer"
 )
 

@@ -1,11 +1,11 @@
-package benchcmd
+package command
 
 import (
 	"context"
 	"os"
 	"time"
 
-	"github.com/rakwire/rakwire/bench/latency"
+	"github.com/rakwire/rakwire/bench/internal/latency"
 )
 
 type latencyCommand struct {

@@ -1,8 +1,8 @@
-// Package benchcmd holds the commands under "rakwire bench".
-package benchcmd
+// Package command holds the commands under "rakwire bench".
+package command
 
-// Command is "rakwire bench", for mounting in a kong grammar.
-type Command struct {
+// Bench is "rakwire bench", for mounting in a kong grammar.
+type Bench struct {
 	Bandwidth bandwidthCommand `cmd:"" help:"Measure what bit packing, snapshots and compression save."`
 	Latency   latencyCommand   `cmd:"" help:"Measure delivery times and bytes on a lossy network, against kcp-go."`
 	Fanout    fanoutCommand    `cmd:"" help:"Measure what a broadcast costs a server, or put load on your own."`
