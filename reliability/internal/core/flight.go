@@ -29,7 +29,7 @@ type Cargo struct {
 	// Stamp is the wire's own.
 	Stamp uint32
 
-	receipt bool // Unit is the receipt of an unreliable message
+	receipt bool // Unit is the receipt of an unreliable message, and Stamp the low bits of the unit after it
 }
 
 type fate uint8
@@ -58,6 +58,7 @@ type Flight struct {
 	afterAcked uint64 // 1 + the highest acknowledged
 	afterLost  uint64 // 1 + the one last given up
 	stall      stall
+	early      earlyReceipts
 
 	pace     *pace.Controller
 	receiver Receiver
@@ -132,7 +133,7 @@ func (f *Flight) Ack(now time.Duration, first, last uint64, acked func(Cargo)) {
 			if c := *f.cargo.At(d.firstCargo + i); !c.receipt {
 				acked(c)
 			} else if inTime {
-				f.receiver.Receipt(c.Unit, true)
+				f.receiptArrived(c)
 			}
 		}
 	}

@@ -158,6 +158,7 @@ func (s *Session) FirstUnacked() uint64 { return s.ackedUnits.Next() }
 func (s *Session) StartUnitsAt(unit uint64) {
 	s.nextUnit = unit
 	s.ackedUnits.StartAt(unit)
+	s.Flight.unitsArrived(unit)
 }
 
 // MayAddUnit reports whether a new unit may leave, on a wire that allows window of them at once.
@@ -173,7 +174,7 @@ func (s *Session) Take(p *Part) {
 	case IsReliable(p.Mode):
 		s.receipts.Push(awaitedReceipt{s.nextUnit, receipt})
 	default:
-		s.Flight.Carry(Cargo{Unit: receipt, receipt: true})
+		s.Flight.Carry(Cargo{Unit: receipt, Stamp: uint32(s.nextUnit), receipt: true})
 	}
 }
 
@@ -212,6 +213,7 @@ func (s *Session) AckUnit(now time.Duration, unit uint64) bool {
 	for s.receipts.Len() > 0 && s.receipts.Front().unit < s.ackedUnits.Next() {
 		s.receiver.Receipt(s.receipts.Pop().id, true)
 	}
+	s.Flight.unitsArrived(s.ackedUnits.Next())
 	return true
 }
 
@@ -251,6 +253,7 @@ func (s *Session) End(e Ending) {
 	for s.receipts.Len() > 0 {
 		s.receiver.Receipt(s.receipts.Pop().id, false)
 	}
+	s.Flight.giveUpEarlyReceipts(0)
 	s.Outbox.discardAll()
 	s.storeUnits(-s.unitBytes)
 	s.inbox.refund(s.inbox.bytes)

@@ -241,3 +241,20 @@ func TestUnevenFragmentsDoNotMakeJoiningQuadratic(t *testing.T) {
 		t.Errorf("%d bytes were copied to join %d", copied, len(s.whole.Data))
 	}
 }
+
+func TestReceiptsDoNotPileUpBehindAUnitThatIsNeverAcknowledged(t *testing.T) {
+	e := newTestEnd(Config{})
+	e.FinishUnit(0, 1)
+	for receipt := range uint64(mostEarlyReceipts + 2) {
+		var p Part
+		if err := e.Send(0, Message{Mode: Unreliable, Receipt: receipt + 1}); err != nil || !e.Outbox.Peek(0, true, &p) {
+			t.Fatal("nothing to send: ", err)
+		}
+		e.Take(&p)
+		e.Flight.Sent(0, 10, true)
+		e.Flight.Ack(0, receipt, receipt, nil)
+	}
+	if !slices.Equal(e.lost, []uint64{1, 2}) {
+		t.Errorf("gave up %v, and not the oldest two", e.lost)
+	}
+}

@@ -1,0 +1,46 @@
+package peer
+
+import (
+	"bytes"
+	"net/netip"
+	"testing"
+	"time"
+)
+
+// withhold loses every datagram that holds marker, until the filter is changed. The connection must be in plaintext.
+func (r *rig) withhold(marker []byte) {
+	r.network.Filter(func(_, _ netip.AddrPort, data []byte) bool { return !bytes.Contains(data, marker) })
+}
+
+func (r *rig) withholdNothing() {
+	r.network.Filter(func(_, _ netip.AddrPort, _ []byte) bool { return true })
+}
+
+func TestAMessageHeldBehindALostOneHasNoReceiptYet(t *testing.T) {
+	for name, repaired := range map[string]bool{"repaired": true, "cut off": false} {
+		t.Run(name, func(t *testing.T) {
+			onEachWire(t, clean, Config{Plaintext: true, Repair: RepairOff}, func(r *rig) {
+				p := r.join()
+				r.withhold(numbered(0, 20))
+				r.must(p.Send(numbered(0, 20), Options{}))
+				pass(10 * time.Millisecond)
+				r.must(p.Send(numbered(1, 20), Options{Mode: UnreliableSequenced, Receipt: 1}))
+				pass(time.Second)
+				if arrived, receipts := r.heard.count(Message), p.heard.count(Delivered)+p.heard.count(Undelivered); arrived+receipts > 0 {
+					r.Fatalf("%d messages have arrived, and %d have a receipt", arrived, receipts)
+				}
+				want := Undelivered
+				if repaired {
+					want = Delivered
+					r.withholdNothing()
+				} else {
+					p.abort("")
+				}
+				pass(3 * time.Second)
+				if p.heard.count(want) != 1 || repaired != (r.heard.count(Message) == 2) {
+					r.Errorf("%d events of the kind %q, and the server has %v", p.heard.count(want), want, r.heard.numbers())
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,53 @@
+package core
+
+import "github.com/rakwire/rakwire/reliability/internal/seq"
+
+// mostEarlyReceipts bounds what a peer can pile up by leaving one unit unacknowledged.
+const mostEarlyReceipts = 16 * seq.Span
+
+// earlyReceipts are those of unreliable messages that have overtaken a reliable unit. The other
+// side may be holding such a message behind an ordered one, or behind the answer to its login,
+// and never delivers it if the connection ends first.
+type earlyReceipts struct {
+	waiting      *seq.Ring[Cargo] // nil while there are none
+	firstUnacked uint32
+}
+
+func (e *earlyReceipts) due(c *Cargo) bool { return int32(c.Stamp-e.firstUnacked) <= 0 }
+
+// receiptArrived takes the receipt of an unreliable message whose datagram is acknowledged.
+func (f *Flight) receiptArrived(c Cargo) {
+	e := &f.early
+	if e.due(&c) {
+		f.receiver.Receipt(c.Unit, true)
+		return
+	}
+	if e.waiting == nil {
+		e.waiting = new(seq.Ring[Cargo])
+	}
+	e.waiting.Push(c)
+	f.giveUpEarlyReceipts(mostEarlyReceipts)
+}
+
+// unitsArrived gives the receipts that were waiting for the units below firstUnacked.
+func (f *Flight) unitsArrived(firstUnacked uint64) {
+	e := &f.early
+	e.firstUnacked = uint32(firstUnacked)
+	for e.waiting != nil && e.due(e.waiting.Front()) {
+		f.receiver.Receipt(e.pop(), true)
+	}
+}
+
+func (f *Flight) giveUpEarlyReceipts(keep int) {
+	for e := &f.early; e.waiting != nil && e.waiting.Len() > keep; {
+		f.receiver.Receipt(e.pop(), false)
+	}
+}
+
+func (e *earlyReceipts) pop() (receipt uint64) {
+	receipt = e.waiting.Pop().Unit
+	if e.waiting.Len() == 0 {
+		e.waiting = nil
+	}
+	return receipt
+}
