@@ -22,6 +22,9 @@ const (
 	// Each message counts earlyCost more than its length.
 	mostBeforeLogin = 4096
 	earlyCost       = 32
+	// mostBeforeVerdict is the least that a client buffers, since the server's messages may overtake its
+	// verdict. Refusing them would refuse the verdict too, so this is well over a full window.
+	mostBeforeVerdict = 4 << 20
 )
 
 // A Login is a client asking to be let in. Its strings are untrusted.
@@ -139,7 +142,7 @@ func (c *Conn) demandLogin(now time.Duration) {
 
 func (c *Conn) offerLogin(now time.Duration) {
 	config := &c.loop.endpoint.config
-	c.login.room = config.MaxUnreadBytes // the server's messages on other channels may overtake its verdict
+	c.login.room = max(config.MaxUnreadBytes, mostBeforeVerdict)
 	c.sendControl(now, loginMessage(config.Token, config.GameVersion))
 }
 

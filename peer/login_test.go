@@ -210,3 +210,25 @@ func TestOnlyAnAcceptedKCPClientReplacesAKCPConnection(t *testing.T) {
 		})
 	}
 }
+
+func TestMessagesThatOvertakeTheVerdictWaitForIt(t *testing.T) {
+	const count = 8
+	config := Config{Login: RequireToken(""), Plaintext: true, Repair: RepairOff, MaxUnreadBytes: 2 << 10}
+	simulate(t, clean, config, func(r *rig) {
+		r.withhold([]byte{controlVerdict, 1, 0, 0, 0, 0})
+		time.AfterFunc(time.Second, func() {
+			for n := range count {
+				r.must(r.server.Broadcast(numbered(n, 1000), Options{Mode: Unreliable, Receipt: 1}))
+			}
+		})
+		time.AfterFunc(2*time.Second, func() {
+			if early := r.heard.count(Delivered); early > 0 {
+				r.Errorf("%d messages are reported delivered to a client that is still dialling", early)
+			}
+			r.withholdNothing()
+		})
+		p := r.join()
+		r.awaitMessages(p.heard, count, time.Second)
+		r.await(time.Second, "the receipts", func() bool { return r.heard.count(Delivered) == count })
+	})
+}
