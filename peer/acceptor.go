@@ -159,6 +159,8 @@ func (a *acceptor) afterTurn() {
 	a.astray, a.hangUps = nil, nil
 }
 
+func (a *acceptor) neededByOthers() bool { return a.server.admitted.Load() > 0 }
+
 // replace ends c without a word, since its address now belongs to another connection.
 func (a *acceptor) replace(c *Conn) {
 	if c != nil && c.link != nil {

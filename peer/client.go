@@ -143,6 +143,8 @@ func (d *dialled) likelySender(*udpio.Datagram) *Conn { return nil }
 
 func (d *dialled) afterTurn() {}
 
+func (d *dialled) neededByOthers() bool { return false }
+
 func (d *dialled) resume(time.Duration) time.Duration { return reliability.Never }
 
 func (d *dialled) opened(c *Conn) {

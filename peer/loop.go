@@ -38,6 +38,8 @@ type role interface {
 	// checked is told a connection's loss, about once a second while datagrams arrive.
 	checked(now time.Duration, c *Conn, loss float64)
 	ended(*Conn)
+	// neededByOthers reports whether the socket may still get datagrams for another loop's connections.
+	neededByOthers() bool
 }
 
 // A loop owns one socket and its connections. Only its goroutine uses the socket, and
@@ -106,7 +108,7 @@ func (l *loop) deadline() time.Duration { return min(l.timers.Next(), l.resumeAt
 
 func (l *loop) count() int { return len(l.conns) - len(l.freeSlots) }
 
-// run turns until the loop is stopping and its last connection has ended.
+// run turns until the loop is stopping and the last connection that it serves, or reads for, has ended.
 func (l *loop) run() (failure error) {
 	for unread, due := 0, reliability.Never; ; {
 		var in []udpio.Datagram
@@ -123,7 +125,8 @@ func (l *loop) run() (failure error) {
 		}
 		l.excuse(now, now-due)
 		l.turn(now, in)
-		idle, finished := !l.hasWork() && len(in) < cap(l.out), l.stopping && l.count() == 0
+		idle := !l.hasWork() && len(in) < cap(l.out)
+		finished := l.stopping && l.count() == 0 && (failure != nil || !l.role.neededByOthers())
 		wakeAt, crowded, overBudget := l.deadline(), l.count() >= crowd, l.reportMemory(memoryStep)
 		l.asleep = idle && !finished
 		if due = now; idle {

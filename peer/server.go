@@ -124,6 +124,9 @@ func (s *Server) run() {
 				s.fail(err)
 				s.abort("the socket failed")
 			}
+			for _, other := range s.loops {
+				other.do(func() {}) // wakes one that has stayed only for this one's connections
+			}
 		})
 	}
 	loops.Wait()
