@@ -1,0 +1,112 @@
+package peer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/cryptotest"
+	"testing/synctest"
+	"time"
+	_ "unsafe" // for linkname
+)
+
+// kcpEpoch is what kcp-go counts its milliseconds from. It is the start of the process, so
+// left alone it would round them differently in each run.
+//
+//go:linkname kcpEpoch github.com/xtaci/kcp-go/v5.refTime
+var kcpEpoch time.Time
+
+func simulateSeed(t *testing.T, seed uint64, o simOptions) (s *simulation) {
+	defer func(epoch time.Time) { kcpEpoch = epoch }(kcpEpoch)
+	// A panic in a loop ends the process, and only its goroutine's label can name the seed.
+	pprof.Do(t.Context(), pprof.Labels("RAKWIRE_SEEDS", fmt.Sprint(seed)), func(context.Context) {
+		synctest.Test(t, func(t *testing.T) {
+			cryptotest.SetGlobalRandom(t, seed)
+			// Its 32 bits wrap around within the first seconds.
+			kcpEpoch = time.Now().Add(time.Duration(seed%8)*time.Second - 1<<32*time.Millisecond)
+			s = runSimulation(seed, o)
+		})
+	})
+	return s
+}
+
+// TestSimulation runs the seeds in RAKWIRE_SEEDS, such as "7" or "1-100000". One seed alone prints its story.
+func TestSimulation(t *testing.T) {
+	seeds := "1-300"
+	if testing.Short() {
+		seeds = "1-40"
+	}
+	seeds = cmp.Or(os.Getenv("RAKWIRE_SEEDS"), seeds)
+	from, to, isRange := strings.Cut(seeds, "-")
+	first, firstErr := strconv.ParseUint(from, 10, 63)
+	last, lastErr := strconv.ParseUint(cmp.Or(to, from), 10, 63)
+	if firstErr != nil || lastErr != nil || last < first {
+		t.Fatalf("RAKWIRE_SEEDS is %q, and must be a seed or a range such as 1-5000", seeds)
+	}
+	var o simOptions
+	if !isRange {
+		o.log = t.Output()
+	}
+	t.Setenv("GODEBUG", os.Getenv("GODEBUG")+",tracebacklabels=1")
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // one goroutine runs at a time, and waking threads costs more than it does
+
+	tally, failures := map[string]int{}, 0
+	for seed := first; seed <= last && failures < 20; seed++ {
+		s := simulateSeed(t, seed, o)
+		if s.failure != nil {
+			failures++
+			t.Errorf("seed %d: %v\nreplay: RAKWIRE_SEEDS=%d go test ./peer -run '^TestSimulation$'", seed, s.failure, seed)
+		}
+		if !isRange {
+			t.Logf("trace %016x", s.trace.Sum64())
+		}
+		for what, count := range s.tally {
+			tally[what] += count
+		}
+	}
+	for _, what := range slices.Sorted(maps.Keys(tally)) {
+		t.Logf("%10d %s", tally[what], what)
+	}
+	if last-first >= 200 && failures == 0 {
+		requireVariety(t, tally)
+	}
+}
+
+// requireVariety keeps the stories from passing because little happens in them.
+func requireVariety(t *testing.T, tally map[string]int) {
+	wanted := []string{"broadcast", "rejoin", "failed dial", "full queue", "new port", "outage", "pause", "delivered", "undelivered"}
+	for _, cause := range []Cause{Closed, Timeout, Aborted, Replaced, Broken} {
+		wanted = append(wanted, "disconnected as "+cause.String())
+	}
+	for _, mode := range []Mode{ReliableOrdered, Reliable, ReliableSequenced, Unreliable, UnreliableSequenced} {
+		wanted = append(wanted, fmt.Sprint("message on kcp in mode ", int(mode)), fmt.Sprint("message on raknet in mode ", int(mode)))
+	}
+	for _, what := range wanted {
+		if tally[what] == 0 {
+			t.Errorf("no story had a %q", what)
+		}
+	}
+}
+
+// The trace covers the time and the bytes of every datagram, and every event.
+func TestSimulationReplays(t *testing.T) {
+	seen := map[uint64]bool{}
+	for seed := range uint64(12) {
+		first, second := simulateSeed(t, seed, simOptions{}).trace.Sum64(), simulateSeed(t, seed, simOptions{}).trace.Sum64()
+		if first != second {
+			t.Errorf("seed %d gave the traces %x and %x", seed, first, second)
+		}
+		if seen[first] {
+			t.Errorf("seed %d has the trace of another", seed)
+		}
+		seen[first] = true
+	}
+}

@@ -1,0 +1,224 @@
+package peer
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash"
+	"hash/crc64"
+	"io"
+	"math/rand/v2"
+	"net/netip"
+	"testing/synctest"
+	"time"
+)
+
+const (
+	// simLongestStorm is well below the default timeouts, so that no connection with two live ends may time out.
+	simLongestStorm = 6 * time.Second
+	simLongestStall = 500 * time.Millisecond
+	// simPatience is how long anything may take on a healthy network.
+	simPatience = 2 * time.Minute
+)
+
+// A simulation is one seed's story: a storm of random sends and faults, the healing of the
+// network, a last visit by every client, and the server's shutdown.
+type simulation struct {
+	simClock
+	simOptions
+	random *rand.Rand
+	trace  hash.Hash64
+	tally  map[string]int
+	// failure is the first rule that was broken.
+	failure error
+
+	config Config
+	server *Server
+	loops  []*simSocket
+	room   *Group
+	inRoom map[*simEnd]bool
+	hosts  []*simHost
+	visits []*simVisit
+	ends   map[*Conn]*simEnd
+
+	// impatient is a story whose timeouts are shorter than its outages.
+	impatient bool
+	// calm is set once all that the storm began is over.
+	calm     bool
+	healed   bool
+	channels int
+	messages uint32
+}
+
+type simOptions struct {
+	// log gets every action, datagram and event.
+	log io.Writer
+	// tamper is given the server, and each client's connection as it opens.
+	tamper func(*Server, *Conn)
+}
+
+var simChecksum = crc64.MakeTable(crc64.ISO)
+
+// runSimulation must be called in a synctest bubble.
+func runSimulation(seed uint64, o simOptions) *simulation {
+	s := &simulation{
+		simClock: simClock{began: time.Now()}, simOptions: o, random: rand.New(rand.NewPCG(seed, 0)), trace: crc64.New(simChecksum),
+		tally: map[string]int{}, inRoom: map[*simEnd]bool{}, ends: map[*Conn]*simEnd{},
+	}
+	defer s.dismantle()
+	s.startServer()
+	s.storm()
+	s.heal()
+	s.lastVisits()
+	s.shutDown()
+	return s
+}
+
+func (s *simulation) fail(rule, detail string) {
+	if s.failure == nil {
+		s.failure = fmt.Errorf("%s: at %v, %s", rule, s.now, detail)
+	}
+}
+
+// note adds to the trace, and counts what happened.
+func (s *simulation) note(who, what string, data []byte, details ...any) {
+	s.tally[what]++
+	var now [8]byte
+	binary.BigEndian.PutUint64(now[:], uint64(s.now))
+	for _, part := range [...][]byte{now[:], []byte(who), []byte(what), data} {
+		s.trace.Write(part)
+	}
+	if s.log != nil {
+		fmt.Fprintf(s.log, "%12.6f %-12s %s %.24x (%d bytes) %+v\n", s.now.Seconds(), who, what, data, len(data), details)
+	}
+}
+
+func (s *simulation) chance(p float64) bool { return s.random.Float64() < p }
+
+func (s *simulation) upTo(most time.Duration) time.Duration { return simUpTo(s.random, most) }
+
+func simPick[T any](s *simulation, choices ...T) T { return choices[s.random.IntN(len(choices))] }
+
+// runUntil lets d pass, or less if done says so. It asks that ten times a second.
+func (s *simulation) runUntil(d time.Duration, done func() bool) {
+	for end := s.now + d; s.now < end && s.failure == nil && !done(); {
+		for limit := min(end, s.now+100*time.Millisecond); s.now < limit && s.failure == nil; {
+			if socket := s.step(limit); socket != nil {
+				if errors.Is(socket.failure, errSimSpin) {
+					s.fail(ruleStuck, errSimSpin.Error())
+				}
+				socket.ran()
+			}
+		}
+	}
+}
+
+func (s *simulation) storm() {
+	hosts, length := 2+s.random.IntN(6), 500*time.Millisecond+s.upTo(simLongestStorm-500*time.Millisecond)
+	if s.chance(0.01) {
+		hosts = crowd + 16
+	}
+	for i := range hosts {
+		h := &simHost{address: netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, 0, 1, byte(i)}), 5000), wire: simPick(s, KCP, RakNet)}
+		h.version = simPick(s, 6, 10, 11)
+		delay := simPick(s, 0, time.Millisecond, 20*time.Millisecond, 150*time.Millisecond)
+		h.up, h.down = simPath{simWeather: s.weather(), delay: s.upTo(delay)}, simPath{simWeather: s.weather(), delay: s.upTo(delay)}
+		s.hosts = append(s.hosts, h)
+		s.dial(h)
+	}
+	upheaval := simPick(s, 0.03, 0.1, 0.3)
+	for range 20 + s.random.IntN(160) {
+		s.after(s.upTo(length-1), func() { s.act(simPick(s, s.hosts...), upheaval) })
+	}
+	s.runUntil(length, func() bool { return false })
+}
+
+// heal ends the faults, after which everything must drain with no further send to help it.
+func (s *simulation) heal() {
+	s.healed = true
+	s.note("network", "heal", nil)
+	for _, h := range s.hosts {
+		for _, path := range [...]*simPath{&h.up, &h.down} {
+			path.simWeather, path.downUntil = simWeather{}, 0
+		}
+	}
+	s.drain()
+	s.calm = true
+}
+
+func (s *simulation) drain() {
+	var rule, detail string
+	s.runUntil(simPatience, func() bool {
+		rule, detail = s.outstanding()
+		return rule == ""
+	})
+	if rule != "" {
+		s.fail(rule, detail)
+	}
+}
+
+func (s *simulation) outstanding() (rule, detail string) {
+	if len(s.agenda) > 0 && !s.calm && s.now < 2*simLongestStorm {
+		return ruleStuck, "the storm has left something to happen"
+	}
+	for _, v := range s.visits {
+		if v.dialling {
+			return ruleStuck, v.client.name + " is still dialling"
+		}
+		for _, e := range [...]*simEnd{&v.client, &v.server} {
+			if rule, detail := e.outstanding(); rule != "" {
+				return rule, fmt.Sprint(e.name, ": ", detail)
+			}
+		}
+	}
+	return "", ""
+}
+
+// lastVisits shows that every host can get in again, and that every connection still carries messages.
+func (s *simulation) lastVisits() {
+	if s.failure != nil {
+		return
+	}
+	for _, h := range s.hosts {
+		if h.visit.gone() {
+			s.dial(h)
+		}
+	}
+	s.drain()
+	for _, h := range s.hosts {
+		s.send(&h.visit.client)
+		s.send(&h.visit.server)
+	}
+	s.drain()
+}
+
+func (s *simulation) shutDown() {
+	if s.failure != nil {
+		return
+	}
+	for _, h := range s.hosts {
+		e := &h.visit.server
+		s.send(e)
+		e.closed, e.reason = true, cmp.Or(e.reason, "shutting down")
+	}
+	go s.server.Shutdown(context.Background(), "shutting down") //nolint:errcheck // its context never ends
+	synctest.Wait()
+	s.drain()
+	s.runUntil(simPatience, func() bool { return len(s.sockets) == 0 })
+	if admitted := s.server.admitted.Load(); len(s.sockets) > 0 || admitted != 0 || s.room.Len() > 0 {
+		s.fail(ruleLeak, fmt.Sprintf("%d sockets, %d places, %d members of a group", len(s.sockets), admitted, s.room.Len()))
+	}
+}
+
+// dismantle ends the goroutines of a story that was cut short.
+func (s *simulation) dismantle() {
+	s.agenda = nil
+	for _, socket := range s.sockets {
+		socket.failure = errSimCrash
+	}
+	for len(s.sockets) > 0 {
+		s.step(s.now + time.Second)
+	}
+}
