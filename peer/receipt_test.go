@@ -3,6 +3,7 @@ package peer
 import (
 	"bytes"
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 )
@@ -43,4 +44,27 @@ func TestAMessageHeldBehindALostOneHasNoReceiptYet(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAMessageDroppedForLackOfRoomIsNotReportedDelivered(t *testing.T) {
+	const count = 40
+	onEachWire(t, clean, Config{Plaintext: true, Repair: RepairOff, MaxReceiveBytes: 16 << 10}, func(r *rig) {
+		p := r.join()
+		r.withhold(numbered(0, 20))
+		r.must(p.Send(numbered(0, 20), Options{}))
+		for n := range count {
+			pass(20 * time.Millisecond)
+			r.must(p.Send(numbered(1+n, 500), Options{Mode: UnreliableSequenced, Receipt: uint64(1 + n)}))
+		}
+		pass(time.Second)
+		r.withholdNothing()
+		pass(3 * time.Second)
+		delivered := []int{0}
+		for _, e := range p.heard.of(Delivered) {
+			delivered = append(delivered, int(e.Receipt))
+		}
+		if got := r.heard.numbers(); !slices.Equal(got, delivered) || len(got) > count || len(got)-1+p.heard.count(Undelivered) != count {
+			r.Errorf("%v arrived; the receipts are for %v, and %d are Undelivered", got, delivered, p.heard.count(Undelivered))
+		}
+	})
 }

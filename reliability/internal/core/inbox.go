@@ -89,10 +89,16 @@ func (in *inbox) channel(id uint8) *inChannel {
 	return &in.channels[len(in.channels)-1]
 }
 
+// Crowded reports whether the room that is left is kept for messages that may not be dropped.
+func (s *Session) Crowded() bool { return s.inbox.bytes > s.inbox.maxBytes/4 }
+
+// Unwelcome reports an unreliable part that would have to wait in a Crowded session. The wire
+// drops it and does not acknowledge its datagram, or the sender would take it for delivered.
+func (s *Session) Unwelcome(p *Part) bool {
+	return p.Mode == UnreliableSequenced && s.Crowded() && seq.Diff24(p.Order, s.inbox.channel(p.Channel).order) > 0
+}
+
 func (in *inbox) hold(c *inChannel, p Part, owned bool) *fault {
-	if !IsReliable(p.Mode) && in.bytes > in.maxBytes/4 {
-		return nil // the room is kept for messages that may not be dropped
-	}
 	if f := in.charge(len(p.Data)); f != nil {
 		return f
 	}

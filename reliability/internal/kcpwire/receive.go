@@ -155,6 +155,9 @@ func (l *Link) takeData(data []byte) bool {
 		l.Refused()
 		return false
 	}
+	if l.Crowded() && l.anyUnwelcome(data) {
+		return false
+	}
 	var d dataFrame
 	for c := (cursor{rest: data}); len(c.rest) > 0; {
 		d.read(&c)
@@ -166,6 +169,17 @@ func (l *Link) takeData(data []byte) bool {
 		}
 	}
 	return true
+}
+
+// anyUnwelcome looks ahead, since a datagram that was half taken could be taken again. Its segment is resent alone.
+func (l *Link) anyUnwelcome(data []byte) bool {
+	var d dataFrame
+	for c := (cursor{rest: data}); len(c.rest) > 0; {
+		if d.read(&c); !c.bad && !d.isSegment && l.Unwelcome(&d.part) {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *Link) takeSegment(d *dataFrame) bool {

@@ -94,7 +94,7 @@ func (l *Link) takeData(d *Datagram) {
 		if rest, err = ParseFrame(rest, &f); err != nil {
 			break // padding
 		}
-		if refusing && !f.isControl() || !l.takeFrame(&f) {
+		if refusing && !f.isControl() || l.Unwelcome(&f.Part) || !l.takeFrame(&f) {
 			whole = false
 		}
 	}
