@@ -46,7 +46,7 @@ func (s *simulation) message() simMessage {
 // mayRefuse reports whether m may be too much for e's queue.
 func (s *simulation) mayRefuse(e *simEnd, m *simMessage) bool {
 	limit := e.conn.loop.endpoint.config.MaxQueueBytes
-	return limit > 0 && e.conn.Stats().QueuedBytes+len(m.data)+128 > limit
+	return limit > 0 && e.conn.Stats().QueuedBytes+len(m.data)+simOverhead > limit
 }
 
 // send has e's game send a few messages at once.
@@ -108,7 +108,12 @@ func (s *simulation) close(e *simEnd) {
 	}
 	e.closed, e.reason = true, simPick(s, "", "goodbye from "+e.name)
 	s.note(e.name, "close", nil)
-	e.conn.Close(e.reason)
+	if !s.chance(0.2) {
+		e.conn.Close(e.reason)
+		return
+	}
+	s.note(e.name, "kick", nil)
+	e.conn.Kick(e.reason)
 }
 
 func (s *simulation) crash(v *simVisit) {
@@ -124,7 +129,7 @@ func (s *simulation) weather() simWeather {
 	}
 	return simWeather{
 		loss: simPick(s, 0, 0.02, 0.1, 0.2, 0.4), burst: simPick(s, 0, 0, 0.5, 0.8),
-		duplicate: simPick(s, 0, 0.02, 0.3), reorder: simPick(s, 0, 0.05, 0.4),
+		damage: simPick(s, 0, 0, 0.05), duplicate: simPick(s, 0, 0.02, 0.3), reorder: simPick(s, 0, 0.05, 0.4),
 		jitter:  simPick(s, 0, time.Millisecond, 30*time.Millisecond),
 		hold:    simPick(s, 10*time.Millisecond, 100*time.Millisecond, 2*time.Second),
 		perByte: simPick(s, 0, 0, time.Microsecond, 30*time.Microsecond),
@@ -149,7 +154,7 @@ func (s *simulation) act(h *simHost, upheaval float64) {
 
 func (s *simulation) disturb(h *simHost, e *simEnd) {
 	v, path := h.visit, simPick(s, &h.up, &h.down)
-	switch s.random.IntN(10) {
+	switch s.random.IntN(11) {
 	case 0, 1: // last words
 		s.send(e)
 		s.close(e)
@@ -191,6 +196,11 @@ func (s *simulation) disturb(h *simHost, e *simEnd) {
 		if v.config.Wire == KCP && v.client.live() && v.server.live() {
 			s.note(v.client.name, "new port", nil)
 			h.address = netip.AddrPortFrom(h.address.Addr(), h.address.Port()+1)
+		}
+	case 10: // ticks, which are what repair works on
+		s.note(e.name, "stream", nil)
+		for tick := range time.Duration(s.random.IntN(25)) {
+			s.after(tick*time.Second/60, func() { s.send(e) })
 		}
 	}
 }

@@ -52,10 +52,11 @@ func (v *simVisit) gone() bool { return v == nil || !v.dialling && !v.client.liv
 func (s *simulation) endConfig() Config {
 	c := Config{
 		Plaintext: s.config.Plaintext, Timeout: s.config.Timeout, clockSkew: s.upTo(time.Hour),
-		MaxDatagram:    simPick(s, 0, 0, 512, 513+s.random.IntN(940)),
-		Repair:         simPick(s, RepairAuto, RepairAuto, RepairOff, 1, MaxRepair),
-		MaxQueueBytes:  simPick(s, 0, 0, 0, 24<<10),
-		MaxUnreadBytes: simPick(s, 0, 0, 0, 2<<10),
+		MaxDatagram:     simPick(s, 0, 0, 512, 513+s.random.IntN(940)),
+		Repair:          simPick(s, RepairAuto, RepairAuto, RepairOff, 1, MaxRepair),
+		MaxQueueBytes:   simPick(s, 0, 0, 0, 24<<10),
+		MaxUnreadBytes:  simPick(s, 0, 0, 0, 2<<10),
+		MaxReceiveBytes: simPick(s, 0, 0, 0, 16<<10),
 	}
 	c.RakNet.PipelineFragments = s.chance(0.3)
 	return c
@@ -145,7 +146,7 @@ func (s *simulation) pollClient(v *simVisit) {
 		v.dialling, v.endpoint = false, result.client
 		if result.err != nil {
 			s.note(v.client.name, "failed dial", nil, result.err)
-			if !v.client.crashed && (s.calm || !errors.Is(result.err, ErrNoAnswer) && !v.server.closed && !v.server.overflowed && !s.impatient) {
+			if !v.client.crashed && (s.calm || !errors.Is(result.err, ErrNoAnswer) && !v.server.closed && !v.server.overflowed && !v.client.flooded() && !s.impatient) {
 				v.client.fail(ruleRefusal, result.err)
 			}
 			return
@@ -181,7 +182,7 @@ func (s *simulation) visitOf(c *Conn) *simVisit {
 	asked := slices.IndexFunc(s.visits, func(v *simVisit) bool { return bytes.Contains(v.requests, attempt) })
 	// RakNet's replies do not name their request, so a client can finish the handshake that the one before it began.
 	for _, v := range s.visits[asked:] {
-		if c.wire == RakNet && v.host == s.visits[asked].host && v.config.Wire == RakNet && v.client.conn != nil {
+		if c.wire == RakNet && v.host == s.visits[asked].host && v.config.Wire == RakNet && v.client.conn != nil && v.server.conn == nil {
 			return v
 		}
 	}

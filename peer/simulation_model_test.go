@@ -24,8 +24,13 @@ const (
 	ruleLeak      = "something is left after the last connection"
 )
 
-// simHeader is a message's first byte and its number.
-const simHeader = 5
+const (
+	// simHeader is a message's first byte and its number.
+	simHeader = 5
+	// simOverhead is what the limits add to the length of a message or a fragment.
+	simOverhead         = 128
+	simSmallestFragment = 400
+)
 
 // A simMessage is a send that one connection has accepted.
 type simMessage struct {
@@ -228,7 +233,7 @@ func (e *simEnd) explains(ending Ending) bool {
 	case Aborted:
 		return by.closed && (ending.Reason == by.reason && !e.sim.calm || !by.other.live()) || by.conn == nil
 	case Overflow:
-		return by.overflowed
+		return by.overflowed || by.flooded()
 	case Broken:
 		return by.crashed
 	case Replaced:
@@ -237,6 +242,21 @@ func (e *simEnd) explains(ending Ending) bool {
 		return e.sim.impatient || !by.other.live() || by.conn == nil
 	}
 	return false
+}
+
+// flooded reports whether the other end has sent more than this one has room to hold.
+func (e *simEnd) flooded() bool {
+	room := e.visit.config.MaxReceiveBytes
+	if e == &e.visit.server {
+		room = e.sim.config.MaxReceiveBytes
+	}
+	if room == 0 {
+		return false
+	}
+	for _, m := range e.other.sent {
+		room -= len(m.data) + simOverhead*(1+len(m.data)/simSmallestFragment)
+	}
+	return room < 0
 }
 
 // outstanding says what must still happen at this end once the network is healthy, if anything.

@@ -171,6 +171,8 @@ func (s *simSocket) Close() error {
 // simWeather is the conditions on one way between a client and the server.
 type simWeather struct {
 	loss, duplicate, reorder float64
+	// damage is the chance of a changed bit or a cut. Only the KCP wire promises to notice, once connected.
+	damage float64
 	// burst is the chance that the datagram after a lost one is lost too.
 	burst float64
 	// hold is the longest that a reordered datagram or a second copy is late.
@@ -179,7 +181,11 @@ type simWeather struct {
 	perByte time.Duration
 }
 
-const simQueue = 300 * time.Millisecond
+const (
+	simQueue = 300 * time.Millisecond
+	// The first bytes of a KCP connection's datagrams.
+	simFromClient, simFromServer = 0x60, 0x50
+)
 
 // A simPath is one way between a client and the server. Package simnet has timers of its own,
 // whose order within one instant is the runtime's choice.
@@ -204,6 +210,13 @@ func (p *simPath) carry(c *simClock, random *rand.Rand, data []byte, arrive func
 	p.lastInOrder = max(p.lastInOrder, p.busyUntil+p.delay+simUpTo(random, p.jitter))
 	deliver := func(late bool) {
 		at, data := p.lastInOrder, bytes.Clone(data)
+		if sealed := data[0] == simFromClient || data[0] == simFromServer; sealed && random.Float64() < p.damage {
+			if where := 1 + random.IntN(len(data)-1); random.IntN(2) == 0 {
+				data[where] ^= 1 << random.IntN(8)
+			} else {
+				data = data[:where]
+			}
+		}
 		if p.inOrder {
 			at = max(at, p.last)
 			p.lastInOrder = at

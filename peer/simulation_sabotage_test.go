@@ -19,10 +19,20 @@ func (l faultyLink) Send(now time.Duration, m reliability.Message) error {
 	return l.send(l.Link, now, m)
 }
 
-// An unclosableLink ignores a close.
-type unclosableLink struct{ reliability.Link }
+// An unclosableLink refuses sends after a close, and otherwise stays open.
+type unclosableLink struct {
+	reliability.Link
+	conn *Conn
+}
 
 func (unclosableLink) Close(time.Duration, string) {}
+
+func (l unclosableLink) Send(now time.Duration, m reliability.Message) error {
+	if l.conn.closedByGame {
+		return ErrClosed
+	}
+	return l.Link.Send(now, m)
+}
 
 func TestSimulationNoticesFaults(t *testing.T) {
 	// Each fault changes a message on its way from the game into the real link, and may send others before it.
@@ -102,7 +112,7 @@ func TestSimulationNoticesFaults(t *testing.T) {
 			return []message{m}
 		}},
 		{ruleStuck, func(c *Conn, m message) []message {
-			c.link = unclosableLink{c.link}
+			c.link = unclosableLink{c.link, c}
 			return []message{m}
 		}},
 		{ruleLeak, func(_ *Conn, m message) []message {
@@ -126,7 +136,7 @@ func TestSimulationNoticesFaults(t *testing.T) {
 				}}
 			}
 			var failures []error
-			for seed := range uint64(20) {
+			for seed := range uint64(100) {
 				heldBack, leftOver, leftOverOf = nil, nil, nil
 				failure := simulateSeed(t, seed, simOptions{tamper: tamper}).failure
 				if failure != nil && strings.HasPrefix(failure.Error(), test.rule) {
@@ -134,7 +144,7 @@ func TestSimulationNoticesFaults(t *testing.T) {
 				}
 				failures = append(failures, failure)
 			}
-			t.Errorf("the fault went unnoticed: %v", failures)
+			t.Errorf("the fault went unnoticed; the first seeds gave %v", failures[:5])
 		})
 	}
 }

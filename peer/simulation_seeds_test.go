@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/pprof"
 	"slices"
 	"strconv"
@@ -57,6 +58,7 @@ func TestSimulation(t *testing.T) {
 	}
 	t.Setenv("GODEBUG", os.Getenv("GODEBUG")+",tracebacklabels=1")
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // one goroutine runs at a time, and waking threads costs more than it does
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 
 	tally, failures := map[string]int{}, 0
 	for seed := first; seed <= last && failures < 20; seed++ {
@@ -64,9 +66,6 @@ func TestSimulation(t *testing.T) {
 		if s.failure != nil {
 			failures++
 			t.Errorf("seed %d: %v\nreplay: RAKWIRE_SEEDS=%d go test ./peer -run '^TestSimulation$'", seed, s.failure, seed)
-		}
-		if !isRange {
-			t.Logf("trace %016x", s.trace.Sum64())
 		}
 		for what, count := range s.tally {
 			tally[what] += count
@@ -82,8 +81,8 @@ func TestSimulation(t *testing.T) {
 
 // requireVariety keeps the stories from passing because little happens in them.
 func requireVariety(t *testing.T, tally map[string]int) {
-	wanted := []string{"broadcast", "rejoin", "failed dial", "full queue", "new port", "outage", "pause", "delivered", "undelivered"}
-	for _, cause := range []Cause{Closed, Timeout, Aborted, Replaced, Broken} {
+	wanted := []string{"broadcast", "rejoin", "failed dial", "full queue", "new port", "outage", "pause", "kick", "stream", "delivered", "undelivered"}
+	for _, cause := range []Cause{Closed, Timeout, Aborted, Overflow, Replaced, Broken} {
 		wanted = append(wanted, "disconnected as "+cause.String())
 	}
 	for _, mode := range []Mode{ReliableOrdered, Reliable, ReliableSequenced, Unreliable, UnreliableSequenced} {
@@ -96,17 +95,19 @@ func requireVariety(t *testing.T, tally map[string]int) {
 	}
 }
 
-// The trace covers the time and the bytes of every datagram, and every event.
+// The log has the time and a checksum of every datagram, and every event.
 func TestSimulationReplays(t *testing.T) {
-	seen := map[uint64]bool{}
-	for seed := range uint64(12) {
-		first, second := simulateSeed(t, seed, simOptions{}).trace.Sum64(), simulateSeed(t, seed, simOptions{}).trace.Sum64()
-		if first != second {
-			t.Errorf("seed %d gave the traces %x and %x", seed, first, second)
+	seen := map[string]bool{}
+	for seed := range uint64(10) {
+		var first, second strings.Builder
+		simulateSeed(t, seed, simOptions{log: &first})
+		simulateSeed(t, seed, simOptions{log: &second})
+		if first.String() != second.String() {
+			t.Errorf("seed %d told two different stories", seed)
 		}
-		if seen[first] {
-			t.Errorf("seed %d has the trace of another", seed)
+		if seen[first.String()] {
+			t.Errorf("seed %d told the story of another", seed)
 		}
-		seen[first] = true
+		seen[first.String()] = true
 	}
 }

@@ -3,11 +3,9 @@ package peer
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash"
-	"hash/crc64"
+	"hash/crc32"
 	"io"
 	"math/rand/v2"
 	"net/netip"
@@ -29,7 +27,6 @@ type simulation struct {
 	simClock
 	simOptions
 	random *rand.Rand
-	trace  hash.Hash64
 	tally  map[string]int
 	// failure is the first rule that was broken.
 	failure error
@@ -59,12 +56,10 @@ type simOptions struct {
 	tamper func(*Server, *Conn)
 }
 
-var simChecksum = crc64.MakeTable(crc64.ISO)
-
 // runSimulation must be called in a synctest bubble.
 func runSimulation(seed uint64, o simOptions) *simulation {
 	s := &simulation{
-		simClock: simClock{began: time.Now()}, simOptions: o, random: rand.New(rand.NewPCG(seed, 0)), trace: crc64.New(simChecksum),
+		simClock: simClock{began: time.Now()}, simOptions: o, random: rand.New(rand.NewPCG(seed, 0)),
 		tally: map[string]int{}, inRoom: map[*simEnd]bool{}, ends: map[*Conn]*simEnd{},
 	}
 	defer s.dismantle()
@@ -82,16 +77,11 @@ func (s *simulation) fail(rule, detail string) {
 	}
 }
 
-// note adds to the trace, and counts what happened.
+// note counts and logs what happened.
 func (s *simulation) note(who, what string, data []byte, details ...any) {
 	s.tally[what]++
-	var now [8]byte
-	binary.BigEndian.PutUint64(now[:], uint64(s.now))
-	for _, part := range [...][]byte{now[:], []byte(who), []byte(what), data} {
-		s.trace.Write(part)
-	}
 	if s.log != nil {
-		fmt.Fprintf(s.log, "%12.6f %-12s %s %.24x (%d bytes) %+v\n", s.now.Seconds(), who, what, data, len(data), details)
+		fmt.Fprintf(s.log, "%13.9f %-16s %s %.24x (%d bytes, sum %08x) %+v\n", s.now.Seconds(), who, what, data, len(data), crc32.ChecksumIEEE(data), details)
 	}
 }
 
@@ -117,7 +107,7 @@ func (s *simulation) runUntil(d time.Duration, done func() bool) {
 
 func (s *simulation) storm() {
 	hosts, length := 2+s.random.IntN(6), 500*time.Millisecond+s.upTo(simLongestStorm-500*time.Millisecond)
-	if s.chance(0.01) {
+	if s.chance(0.005) {
 		hosts = crowd + 16
 	}
 	for i := range hosts {
@@ -129,7 +119,7 @@ func (s *simulation) storm() {
 		s.dial(h)
 	}
 	upheaval := simPick(s, 0.03, 0.1, 0.3)
-	for range 20 + s.random.IntN(160) {
+	for range 20 + s.random.IntN(100) {
 		s.after(s.upTo(length-1), func() { s.act(simPick(s, s.hosts...), upheaval) })
 	}
 	s.runUntil(length, func() bool { return false })
