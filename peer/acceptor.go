@@ -2,6 +2,7 @@ package peer
 
 import (
 	"bytes"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -109,6 +110,12 @@ func (a *acceptor) routeKCP(now time.Duration, d *udpio.Datagram) {
 	}
 }
 
+// An askedAddress is one that a connection may have moved to, and when it was first challenged.
+type askedAddress struct {
+	address netip.AddrPort
+	at      time.Duration
+}
+
 // follow takes a datagram from another address than c's, and moves c there once that is proven.
 func (a *acceptor) follow(now time.Duration, c *Conn, d *udpio.Datagram) {
 	l := a.loop
@@ -122,9 +129,17 @@ func (a *acceptor) follow(now time.Duration, c *Conn, d *udpio.Datagram) {
 		return
 	}
 	challenge, moved := c.link.(reliability.KCPLink).ReceiveElsewhere(l.outSpace, now, d.Data, d.Path.Remote)
-	l.send(challenge, &d.Path)
+	if l.send(challenge, &d.Path) && (c.asked == nil || c.asked.address != d.Path.Remote) {
+		c.asked = &askedAddress{d.Path.Remote, now}
+	}
 	l.touch(c)
 	if !moved {
+		return
+	}
+	askedAt := c.asked.at
+	c.asked = nil
+	// A late answer must not evict whoever has proved the address since. If c is there after all, it is asked again.
+	if holder := a.newest.get(d.Path.Remote); holder != nil && holder.ticket.Issued >= askedAt {
 		return
 	}
 	// One that was waiting to take c's place has none now, and may have come in on c's room.
@@ -135,7 +150,7 @@ func (a *acceptor) follow(now time.Duration, c *Conn, d *udpio.Datagram) {
 	for a.newest.get(d.Path.Remote) != nil {
 		a.replace(a.newest.get(d.Path.Remote))
 	}
-	c.path, c.origin = d.Path, origin
+	c.path, c.origin, c.ticket.Issued = d.Path, origin, askedAt
 	a.newest.set(c.path.Remote, c)
 }
 

@@ -43,6 +43,7 @@ type Conn struct {
 	requests requests
 	ticket   handshake.Ticket
 	replaces *Conn // the connection from the same address that ends when this one opens
+	asked    *askedAddress
 	groups   []membership
 	last     *lastState
 

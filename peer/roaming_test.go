@@ -164,3 +164,29 @@ func TestMovingAwayFromASuccessorGainsNoSlot(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyTheLaterProofOfAnAddressTakesIt(t *testing.T) {
+	simulate(t, simnet.Config{}, Config{}, func(r *rig) {
+		home, away := r.listen(fixedPort), r.listen(clientHost+":6000")
+		first := r.shakeHands(home)
+		first.talkFrom(home)
+		r.must(first.link.Send(first.clock.now(), reliability.Message{Data: numbered(0, 5)}))
+		r.inject(away, first.link.AppendDatagram(nil, first.clock.now()))
+		r.must(first.link.Receive(first.clock.now(), first.read(away)))
+		lateResponse := first.link.AppendDatagram(nil, first.clock.now())
+
+		pass(time.Second)
+		r.shakeHands(away).talkFrom(away)
+		r.inject(away, lateResponse)
+		pass(time.Second)
+		if r.server.Len() != 2 {
+			r.Fatal("a response from before its handshake has replaced a connection")
+		}
+		for range 3 {
+			first.talkFrom(away)
+		}
+		if ends := r.heard.of(Disconnected); len(ends) != 1 || ends[0].Conn != r.heard.of(Connected)[1].Conn {
+			r.Errorf("a fresh response ended %d connections, and should end the second", len(ends))
+		}
+	})
+}

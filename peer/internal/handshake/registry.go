@@ -11,7 +11,7 @@ var ErrPongRate = errors.New("too many pings")
 
 // A Ticket is what a server remembers of the handshake that made a connection.
 type Ticket struct {
-	// Issued is when the server made the cookie, which proved the address.
+	// Issued is when the server made the cookie, or the later challenge, which proved the address.
 	Issued time.Duration
 	// Client tells one attempt from another.
 	Client uint64
