@@ -86,6 +86,7 @@ func (w *World) Say(ctx context.Context, text string) error {
 			return err
 		}
 	}
+	w.tellOthers(consoleAddr, text)
 	return w.broadcastChat(&member{}, msg, text)
 }
 
@@ -95,14 +96,18 @@ func (w *World) relay(from *member, msg []byte) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	text := string(line)
+	addr, text := from.addr(), string(line)
 	if w.config.OnChat != nil {
-		w.config.OnChat(from.addr(), text)
+		w.config.OnChat(addr, text)
 	}
+	w.tellOthers(addr, text)
 	return from.chat.spend(clientChatRate, len(msg)), w.broadcastChat(from, msg, text)
 }
 
 func (w *World) broadcastChat(except *member, msg []byte, text string) error {
+	if w.hub != nil {
+		return nil
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, g := range w.guests {

@@ -17,7 +17,7 @@ var ErrFull = errors.New("the server is full")
 // largestChange is the most bytes that an Outlet may spend on one entity.
 const largestChange = 64
 
-// An Outlet is how a gateway passes the world on to one client. Its methods may be called
+// An Outlet is how a gate passes the world on to one client. Its methods may be called
 // from several goroutines, and must neither block nor call the World or the Guest.
 type Outlet interface {
 	// Admitted comes before every other call.
@@ -31,11 +31,11 @@ type Outlet interface {
 	// returns the bytes that it sent, at most 64, which count against the tick's limit.
 	Show(id uint32, at Point) (bytes int)
 	Hide(id uint32) (bytes int)
-	// Kick asks the gateway to end the client's connection, and then to call Guest.Leave.
+	// Kick asks the gate to end the client's connection, and then to call Guest.Leave.
 	Kick(reason string)
 }
 
-// A Guest is a client that reaches the World through a gateway, under the same rules as the
+// A Guest is a client that reaches the World through a gate, under the same rules as the
 // server's own. Its methods are safe for concurrent use, and do nothing after Leave.
 type Guest struct {
 	world  *World
@@ -52,6 +52,9 @@ type Guest struct {
 
 // Admit lets a client in, or returns ErrFull. protocol names its wire in the log.
 func (w *World) Admit(addr net.Addr, protocol string, outlet Outlet) (*Guest, error) {
+	if w.hub != nil {
+		return nil, errHub
+	}
 	w.playing.Lock()
 	defer w.playing.Unlock()
 	if w.config.MaxClients > 0 && w.server.Len()+len(w.guests) >= w.config.MaxClients {
@@ -90,7 +93,7 @@ func (w *World) Guests() []*Guest {
 // RemoteAddr returns the address that Admit was given.
 func (g *Guest) RemoteAddr() net.Addr { return g.addr }
 
-// Kick has the gateway end the client's connection.
+// Kick has the gate end the client's connection.
 func (g *Guest) Kick(reason string) {
 	g.world.playing.Lock()
 	defer g.world.playing.Unlock()

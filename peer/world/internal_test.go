@@ -30,7 +30,7 @@ func TestTickDoesNotAllocate(t *testing.T) {
 		w.schedule = schedule{start: time.Now(), rate: 10}
 		allocs := testing.AllocsPerRun(500, func() {
 			time.Sleep(100 * time.Millisecond)
-			if err := w.turn(); err != nil {
+			if err := w.turn(w.tickIfDue); err != nil {
 				t.Fatal(err)
 			}
 		})

@@ -3,6 +3,7 @@ package world
 import (
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/rakwire/rakwire/peer"
@@ -30,6 +31,7 @@ func SendMove(client *peer.Client, to Point) error {
 // A player is a member's body. A member without one looks on from the origin.
 type player struct {
 	id      uint32 // 0 until the first accepted move
+	shownAs uint32 // its entity's ID: on a gateway the hub's for it, and otherwise id
 	index   int    // in the roster
 	at      Point
 	stride  float64 // the units that it could still go at movedAt
@@ -56,6 +58,8 @@ func (p *player) step(to Point, now time.Time) bool {
 type roster struct {
 	players []*player
 	issued  uint64
+	// changes counts moves and departures, so that a gateway knows when to report.
+	changes atomic.Uint64
 }
 
 func (r *roster) add(p *player) {
@@ -74,6 +78,7 @@ func (r *roster) add(p *player) {
 func (r *roster) remove(p *player) {
 	r.players[len(r.players)-1].index = p.index
 	r.players = swapOut(r.players, p.index)
+	r.changes.Add(1)
 }
 
 func (r *roster) appendEntities(dst []snapshot.Entity) []snapshot.Entity {
@@ -84,19 +89,24 @@ func (r *roster) appendEntities(dst []snapshot.Entity) []snapshot.Entity {
 }
 
 // swapOut puts the last element in the place of the one at i.
-func swapOut[T any](s []*T, i int) []*T {
+func swapOut[T any](s []T, i int) []T {
 	last := len(s) - 1
 	s[i] = s[last]
-	s[last] = nil
+	clear(s[last:])
 	return s[:last]
 }
 
 // move takes a member's move, or tells it where it still stands.
 func (w *World) move(m *member, to Point) {
 	switch accepted := m.step(to, time.Now()); {
-	case accepted && m.id == 0:
-		w.roster.add(&m.player)
 	case accepted:
+		if m.id == 0 {
+			w.roster.add(&m.player)
+			if w.gateway == nil {
+				m.shownAs = m.id
+			}
+		}
+		w.roster.changes.Add(1)
 	case m.guest != nil:
 		m.guest.outlet.Correct(m.at)
 	default:

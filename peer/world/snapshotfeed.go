@@ -92,7 +92,7 @@ func (f *snapshotFeed) look(m *member) (err error) {
 	if m.sender == nil {
 		m.sender = f.shared.NewSender()
 	}
-	m.sender.Exclude(m.id)
+	m.sender.Exclude(m.shownAs)
 	from := m.at.entity(m.id)
 	f.buf, err = m.sender.Append(f.buf[:0], from.X, from.Y, from.Z)
 	return err
@@ -100,7 +100,7 @@ func (f *snapshotFeed) look(m *member) (err error) {
 
 func (f *snapshotFeed) inView(m *member) int {
 	others := f.population
-	if m.id != 0 {
+	if m.shownAs != 0 {
 		others--
 	}
 	return max(0, min(others, nearest))

@@ -9,7 +9,7 @@ import (
 // warningGap keeps an overloaded server from flooding its log.
 const warningGap = 10 * time.Second
 
-// Stats is a World's health. No count ever falls.
+// Stats is a World's health. No count but Gateways ever falls.
 type Stats struct {
 	// Ticks were sent, and Overruns are those that were still being made or sent when the next was due.
 	Ticks, Overruns uint64
@@ -18,8 +18,12 @@ type Stats struct {
 	// LastTick is when the latest tick ended, or when New was called if there has been none. It
 	// falls behind only if the loop is stuck: being CutOff does not stop it.
 	LastTick time.Time
-	// CutOff says that this is a gateway that does not hear its world.
+	// CutOff says that this is a gateway that is out of touch with its hub, or a hub whose bus takes no ticks.
 	CutOff bool
+	// Gateways are those that report to a hub now.
+	Gateways int
+	// BusLost counts the messages for a hub or a gateway that are known not to have arrived.
+	BusLost uint64
 
 	// BossBytes were queued for connections as boss messages. BossBytesSaved is how many more it
 	// would have taken to send the coordinates every time.
@@ -61,11 +65,37 @@ func (w *World) Stats() Stats {
 func (w *World) Overview(most int) Overview {
 	w.playing.Lock()
 	defer w.playing.Unlock()
-	bots, players := w.entities[:min(w.config.Bots, len(w.entities))], w.entities[min(w.config.Bots, len(w.entities)):]
-	o := Overview{Boss: w.bossFeed.last, Players: len(players), Bots: len(bots)}
-	o.Entities = make([]snapshot.Entity, max(0, min(most, len(w.entities))))
-	copy(o.Entities[copy(o.Entities, players):], bots)
+	all := w.scene.entities
+	o := Overview{Boss: w.scene.boss, Entities: make([]snapshot.Entity, 0, max(0, min(most, len(all))))}
+	list := func(players bool) (count int) {
+		for i := range all {
+			if (all[i].ID >= FirstPlayerID) != players {
+				continue
+			}
+			if count++; len(o.Entities) < most {
+				o.Entities = append(o.Entities, all[i])
+			}
+		}
+		return count
+	}
+	o.Players, o.Bots = list(true), list(false)
 	return o
+}
+
+// countBus runs on Run's goroutine, also while a gateway gets no ticks.
+func (w *World) countBus(gateways int) {
+	cutOff, lost := w.node.CutOff(), w.node.Lost()
+	w.statsMu.Lock()
+	was := w.stats.CutOff
+	w.stats.CutOff, w.stats.Gateways, w.stats.BusLost, w.stats.LastTick = cutOff, gateways, lost, time.Now()
+	w.statsMu.Unlock()
+	switch {
+	case w.gateway == nil, cutOff == was:
+	case cutOff:
+		w.config.Logger.Warn("cut off from the world")
+	default:
+		w.config.Logger.Info("in touch with the world")
+	}
 }
 
 // count runs on Run's goroutine, which alone writes the feeds' traffic.

@@ -40,8 +40,8 @@ type Config struct {
 	// MaxClients bounds the server's connections and the guests together. By default guests
 	// have no bound.
 	MaxClients int
-	// OnChat gets each client's chat line, one call at a time: ticks wait for it. It must not
-	// call Admit, Full, Overview or a Guest's methods.
+	// OnChat gets each client's chat line, and every line from a Bus, one call at a time: ticks
+	// wait for it. It must not call Admit, Full, Overview or a Guest's methods.
 	OnChat func(from net.Addr, text string)
 	// OnTick is called after each tick, with how long after its due time the tick had been
 	// queued for every client. The next tick waits for it.
@@ -52,8 +52,12 @@ type Config struct {
 
 // A World is the server's side of the game. Its methods are safe for concurrent use.
 type World struct {
-	server *peer.Server
+	server *peer.Server // nil on a hub
 	config Config
+	// At most one of hub and gateway is set, and node is that one.
+	hub     *hub
+	gateway *gateway
+	node    node
 
 	// These belong to Run.
 	schedule schedule
@@ -66,7 +70,7 @@ type World struct {
 	snapshots *snapshotFeed
 	bots      *crowd
 	roster    roster
-	entities  []snapshot.Entity
+	scene     scene
 	paused    []*member // held back for their chat
 
 	mu      sync.Mutex
@@ -79,9 +83,23 @@ type World struct {
 	stats   Stats
 }
 
+// A scene is the world as of the latest tick.
+type scene struct {
+	boss     position
+	entities []snapshot.Entity
+}
+
 // New returns a World that is to run on server. It takes over the server's events and its
 // connections' UserData.
 func New(server *peer.Server, config Config) (*World, error) {
+	w, err := newWorld(config)
+	if err == nil {
+		w.server, w.bossFeed = server, newBossFeed(server)
+	}
+	return w, err
+}
+
+func newWorld(config Config) (*World, error) {
 	config.Tick = cmp.Or(config.Tick, defaultTick)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	switch {
@@ -99,7 +117,7 @@ func New(server *peer.Server, config Config) (*World, error) {
 		return nil, err
 	}
 	return &World{
-		server: server, config: config, bossFeed: newBossFeed(server), snapshots: snapshots,
+		config: config, snapshots: snapshots,
 		bots: newCrowd(config.Bots), boss: mover{motion: config.Boss}, stats: Stats{LastTick: time.Now()},
 	}, nil
 }
@@ -114,7 +132,10 @@ func (w *World) Steer(motion Motion) {
 // Place makes the boss jump to a position and stand there. The coordinates must be finite.
 func (w *World) Place(x, y, z float32) error {
 	at := position{x, y, z}
-	if !at.finite() {
+	switch {
+	case w.gateway != nil:
+		return errGateway
+	case !at.finite():
 		return fmt.Errorf("world: (%v, %v, %v) is not a position", x, y, z)
 	}
 	w.mu.Lock()
@@ -127,6 +148,12 @@ func (w *World) Place(x, y, z float32) error {
 // has been shut down, and otherwise the error that stopped it.
 func (w *World) Run() error {
 	w.schedule = schedule{start: time.Now(), rate: int64(w.config.Tick)}
+	switch {
+	case w.hub != nil:
+		return w.hub.run()
+	case w.gateway != nil:
+		return w.gateway.run()
+	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -136,21 +163,22 @@ func (w *World) Run() error {
 		case <-w.server.Done():
 			return w.finish()
 		}
-		if err := w.turn(); err != nil {
+		if err := w.turn(w.tickIfDue); err != nil {
 			return err
 		}
 		timer.Reset(time.Until(w.schedule.due(1)))
 	}
 }
 
-func (w *World) turn() error {
+// turn handles the events that wait, and lets no long run of them hold up what is due.
+func (w *World) turn(doWhatIsDue func() error) error {
 	for events := range slices.Chunk(w.server.Poll(), eventsPerTurn) {
 		w.server.Batch(func() { w.handle(events) })
-		if err := w.tickIfDue(); err != nil {
+		if err := doWhatIsDue(); err != nil {
 			return err
 		}
 	}
-	return w.tickIfDue()
+	return doWhatIsDue()
 }
 
 // finish handles the last events of a server that has let go of its socket.
@@ -181,11 +209,24 @@ func (w *World) tickIfDue() (err error) {
 func (w *World) tick(elapsed time.Duration) error {
 	w.playing.Lock()
 	defer w.playing.Unlock()
+	now := w.server.Now()
+	w.advance(elapsed)
+	return w.fanOut(now)
+}
+
+// advance is the half of a tick that makes the scene, and all that a hub does.
+func (w *World) advance(elapsed time.Duration) {
 	w.mu.Lock()
 	w.boss.advance(elapsed)
-	at := w.boss.at
+	w.scene.boss = w.boss.at
 	w.mu.Unlock()
-	boss, err := w.bossFeed.send(w.server.Now(), at)
+	w.bots.advance(elapsed)
+	w.scene.entities = w.roster.appendEntities(append(w.scene.entities[:0], w.bots.entities...))
+}
+
+// fanOut is the half of a tick that sends the scene to the clients, and all that a gateway does.
+func (w *World) fanOut(timestamp uint64) error {
+	boss, err := w.bossFeed.send(timestamp, w.scene.boss)
 	if err != nil {
 		return err
 	}
@@ -193,7 +234,5 @@ func (w *World) tick(elapsed time.Duration) error {
 		g.showBoss(boss)
 	}
 	w.resumeChatters()
-	w.bots.advance(elapsed)
-	w.entities = w.roster.appendEntities(append(w.entities[:0], w.bots.entities...))
-	return w.snapshots.send(w.entities, time.Now())
+	return w.snapshots.send(w.scene.entities, time.Now())
 }

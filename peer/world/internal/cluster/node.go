@@ -1,0 +1,84 @@
+package cluster
+
+import (
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rakwire/rakwire/bitstream"
+)
+
+// warningGap is the least time between two warnings of one kind.
+const warningGap = 10 * time.Second
+
+// A Bus is the part of a world.Bus that carries messages.
+type Bus interface {
+	Publish(subject string, msg []byte) bool
+	Subscribe(subject string, receive func(msg []byte)) error
+}
+
+// A node is what a Hub and a Gateway have in common.
+type node struct {
+	id    Node
+	start time.Time
+	bus   Bus
+	log   *slog.Logger
+	lost  atomic.Uint64
+
+	writing sync.Mutex
+	writer  bitstream.Writer
+	buf     []byte
+
+	warning  sync.Mutex
+	warnedAt map[string]time.Time
+
+	chat
+}
+
+func newNode(bus Bus, log *slog.Logger) *node {
+	return &node{
+		id: Node(rand.Uint64() | 1), start: time.Now(), bus: bus, log: log,
+		warnedAt: map[string]time.Time{}, chat: chat{speakers: map[Node]*speaker{}},
+	}
+}
+
+// ID returns what the other nodes know this one by.
+func (n *node) ID() Node { return n.id }
+
+// Lost counts the messages that others sent to this node, and that did not arrive.
+func (n *node) Lost() uint64 { return n.lost.Load() }
+
+// now is monotonic, so no machine's time of day matters.
+func (n *node) now() time.Duration { return time.Since(n.start) }
+
+func (n *node) publish(subject string, m message) bool {
+	n.writing.Lock()
+	defer n.writing.Unlock()
+	n.writer.Reset(n.buf)
+	m.write(&n.writer)
+	n.buf = n.writer.Bytes()
+	return n.writer.Err() == nil && n.bus.Publish(subject, n.buf)
+}
+
+// subscribe calls handle each time that it has parsed a message into m.
+func (n *node) subscribe(subject string, m message, handle func()) error {
+	return n.bus.Subscribe(subject, func(data []byte) {
+		if err := parse(m, data); err != nil {
+			n.warn("a message on the bus is refused", "subject", subject, "error", err)
+			return
+		}
+		handle()
+	})
+}
+
+// warn takes constant text.
+func (n *node) warn(text string, attrs ...any) {
+	n.warning.Lock()
+	defer n.warning.Unlock()
+	if at, ok := n.warnedAt[text]; !ok || time.Since(at) >= warningGap {
+		n.warnedAt[text] = time.Now()
+		n.log.Warn(text, attrs...)
+	}
+}
