@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -27,17 +28,19 @@ func (o *operator) obey(line string) error {
 
 // steer does nothing for a line that is only chat.
 func (o *operator) steer(line string) error {
-	switch words := strings.Fields(strings.ToLower(line)); {
-	case len(words) > 0 && words[0] == "move":
+	words := strings.Fields(strings.ToLower(line))
+	motion, named := motions[strings.Join(words, " ")]
+	switch moves := len(words) > 0 && words[0] == "move"; {
+	case (moves || named) && o.bus != nil && o.server != nil:
+		return errors.New("the boss was not steered: a gateway only follows it; give the line to --role world")
+	case moves:
 		to, err := parseDestination(words[1:])
 		if err != nil {
 			return fmt.Errorf("the boss was not moved: %w", err)
 		}
 		return o.game.Place(to[0], to[1], to[2])
-	case len(words) == 1:
-		if motion, ok := motions[words[0]]; ok {
-			o.game.Steer(motion)
-		}
+	case named:
+		o.game.Steer(motion)
 	}
 	return nil
 }

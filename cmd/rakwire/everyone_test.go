@@ -22,7 +22,7 @@ const gateFolder = "../../peer/sprotogate/"
 
 // A skynetClient knows the gate only from its shipped schema.
 type skynetClient struct {
-	t      *testing.T
+	t      testing.TB
 	conn   net.Conn
 	schema *sproto.Schema
 }
@@ -38,7 +38,7 @@ func (s server) gate() string {
 	return gateAddress.FindStringSubmatch(strings.Join(s.log.sofar(), "\n"))[1]
 }
 
-func dialGateAt(t *testing.T, address, token string) (skynetClient, any) {
+func dialGateAt(t testing.TB, address, token string) (skynetClient, any) {
 	c := skynetClient{t, must(net.Dial("tcp", address)), must(sproto.Parse(must(os.ReadFile(gateFolder + "world.sproto"))))}
 	t.Cleanup(func() { c.conn.Close() })
 	c.send(sproto.Header{Type: sproto.Some[int64](2), Session: sproto.Some[int64](1)}, "auth.request", map[string]any{"token": token})

@@ -47,14 +47,14 @@ func TestMain(m *testing.M) {
 
 // A stream is the lines of one of a process's outputs.
 type stream struct {
-	t     *testing.T
+	t     testing.TB
 	pipe  io.Closer
 	lines chan string
 	mu    sync.Mutex
 	all   []string
 }
 
-func newStream(t *testing.T, pipe io.ReadCloser) *stream {
+func newStream(t testing.TB, pipe io.ReadCloser) *stream {
 	s := &stream{t: t, pipe: pipe, lines: make(chan string, 1<<16)}
 	go func() {
 		defer close(s.lines)
@@ -105,7 +105,7 @@ func (s *stream) finish() []string {
 }
 
 type process struct {
-	t        *testing.T
+	t        testing.TB
 	cmd      *exec.Cmd
 	in       io.WriteCloser
 	out, log *stream
@@ -118,10 +118,10 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func start(t *testing.T, args ...string) *process { return startProgram(t, binary, args...) }
+func start(t testing.TB, args ...string) *process { return startProgram(t, binary, args...) }
 
 // startProgram takes leading arguments of the form NAME=value for the environment.
-func startProgram(t *testing.T, program string, args ...string) *process {
+func startProgram(t testing.TB, program string, args ...string) *process {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	env := os.Environ()
 	for strings.HasPrefix(args[0], "RAKWIRE_") {
@@ -178,6 +178,7 @@ func (p *process) signal(s os.Signal) {
 type event struct {
 	Event, Wire, Text, Reason, Detail string
 	To, Server                        string
+	Left                              []float64
 	Joined                            []any
 	Version, Attempt                  int
 	ServerMS                          uint64  `json:"server_ms"`
@@ -189,14 +190,18 @@ type event struct {
 
 func (e event) at(x, y, z float32) bool { return e.X == x && e.Y == y && e.Z == z }
 
+func parseEvent(t testing.TB, line string) (e event) {
+	if err := json.Unmarshal([]byte(line), &e); err != nil {
+		t.Fatalf("%q: %v", line, err)
+	}
+	return e
+}
+
 // await skips events until one of this kind matches.
 func (p *process) await(kind string, match func(event) bool) (e event) {
 	p.t.Helper()
 	p.out.await(kind+" event", func(line string) bool {
-		e = event{}
-		if err := json.Unmarshal([]byte(line), &e); err != nil {
-			p.t.Fatalf("%q: %v", line, err)
-		}
+		e = parseEvent(p.t, line)
 		return e.Event == kind && match(e)
 	})
 	return e
@@ -214,7 +219,7 @@ type server struct {
 
 var listening = regexp.MustCompile(`address=(\S+) public_key=(\w+)`)
 
-func serve(t *testing.T, flags ...string) server {
+func serve(t testing.TB, flags ...string) server {
 	return awaitListening(start(t, append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...))
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rakwire/rakwire/cmd/rakwire/internal/dashboard"
+	"github.com/rakwire/rakwire/cmd/rakwire/internal/natsbus"
 	"github.com/rakwire/rakwire/peer"
 	"github.com/rakwire/rakwire/peer/metrics"
 	"github.com/rakwire/rakwire/peer/world"
@@ -37,6 +38,8 @@ type operator struct {
 	lateness  prometheus.Histogram
 	stopHTTP  func()
 
+	// bus is nil in a process that runs alone.
+	bus *natsbus.Bus
 	// start sets these. server is nil in a process that holds no clients.
 	game   *world.World
 	server *peer.Server
@@ -101,6 +104,11 @@ func (o *operator) start(game *world.World, server *peer.Server) (attrs []any, e
 func (o *operator) close() {
 	o.stop()
 	o.stopHTTP()
+}
+
+func (o *operator) logTotals() {
+	stats := o.game.Stats()
+	o.log.Info("stopped", "ticks", stats.Ticks, "overruns", stats.Overruns, "skipped", stats.Skipped)
 }
 
 // explainListen names the flag whose address cannot be had.

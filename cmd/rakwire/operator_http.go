@@ -20,6 +20,7 @@ const stuckAfter = 5 * time.Second
 var (
 	errStuck    = errors.New("the world's loop is stuck")
 	errCutOff   = errors.New("cut off from the world")
+	errNoBus    = errors.New("cut off from NATS")
 	errDraining = errors.New("draining")
 	errStopping = errors.New("shutting down")
 )
@@ -29,7 +30,13 @@ func (o *operator) serveHTTP(listener net.Listener) (stop func()) {
 	if host, _, _ := net.SplitHostPort(o.flags.HTTP); host != "" {
 		hosts = append([]string{host}, hosts...)
 	}
-	ready := func() error { return readiness(o.game.Stats(), o.draining.Load(), o.ctx.Err() != nil) }
+	ready := func() error {
+		err := readiness(o.game.Stats(), o.draining.Load(), o.ctx.Err() != nil)
+		if errors.Is(err, errCutOff) && o.server == nil {
+			return errNoBus
+		}
+		return err
+	}
 	state := func() string {
 		if err := ready(); err != nil {
 			return err.Error()
@@ -70,6 +77,7 @@ func (o *operator) registry() *prometheus.Registry {
 	if o.server != nil {
 		registry.MustRegister(metrics.NewCollector(o.server))
 	}
+	registry.MustRegister(o.busMetrics()...)
 	counter := func(name, help string, read func(world.Stats) uint64) {
 		registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help},
 			func() float64 { return float64(read(o.game.Stats())) }))
@@ -86,7 +94,7 @@ func (o *operator) registry() *prometheus.Registry {
 	counter("rakwire_snapshot_saved_bytes_total", "Bytes saved by snapshots, against 16 bytes a tick for each entity in view.",
 		func(s world.Stats) uint64 { return s.SnapshotBytesSaved })
 	gauge("rakwire_sproto_clients", "Clients of the Sproto gate.", func() float64 { return float64(len(o.game.Guests())) })
-	gauge("rakwire_cut_off", "1 while a gateway does not hear its world.", func() float64 {
+	gauge("rakwire_cut_off", "1 while a gateway is out of touch with its world, or a world with NATS.", func() float64 {
 		if o.game.Stats().CutOff {
 			return 1
 		}

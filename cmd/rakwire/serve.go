@@ -8,10 +8,13 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/rakwire/rakwire/peer"
 	"github.com/rakwire/rakwire/peer/sprotogate"
@@ -42,13 +45,15 @@ type serveCommand struct {
 	LoginTimeout   time.Duration `default:"10s" help:"How long a client has to log in."`
 
 	Operator operatorFlags `embed:""`
+	Cluster  clusterFlags  `embed:""`
 	Link     linkFlags     `embed:"" set:"liveness=7s and 20s"`
 }
 
 func (c *serveCommand) Help() string { return consoleHelp }
 
-func (c *serveCommand) AfterApply() error {
+func (c *serveCommand) AfterApply(line *kong.Context) error {
 	return cmp.Or(
+		c.Cluster.check(line),
 		checkAddress("--listen", c.Listen),
 		within("--tick", c.Tick, 1, world.MaxTick),
 		within("--bots", c.Bots, 0, world.MaxBots),
@@ -84,22 +89,43 @@ func (c *serveCommand) checkSproto() error {
 	return nil
 }
 
-func (c *serveCommand) Run() error {
+func (c *serveCommand) Run() (err error) {
 	// The tick loop writes to both, and must not wait for whoever reads them.
 	logs, chat := newSpool(os.Stderr), newSpool(os.Stdout)
 	operator := newOperator(&c.Operator, &c.Link, logs)
-	ctx, log := operator.ctx, operator.log
 	defer logs.flush()
 	defer chat.flush()
 
+	if c.Cluster.Role != "" {
+		if operator.bus, err = c.Cluster.dial(operator.log); err != nil {
+			return err
+		}
+		defer operator.bus.Close()
+	}
+	config := operator.observe(world.Config{MaxClients: c.MaxClients, Logger: operator.log, OnChat: chatPrinter(chat, operator.log)})
+	if c.Cluster.Role != gatewayRole {
+		config.Tick, config.Boss, config.Bots = c.Tick, motions[c.Boss], c.Bots
+	}
+	if c.Cluster.Role == worldRole {
+		return c.serveGateways(operator, config)
+	}
+	return c.serveClients(operator, config)
+}
+
+// serveClients is serve for one process, and for --role gateway.
+func (c *serveCommand) serveClients(operator *operator, config world.Config) error {
+	ctx, log := operator.ctx, operator.log
 	var running atomic.Pointer[world.World]
 	server, err := c.listen(ctx, log, func() bool { return running.Load() != nil && running.Load().Full() })
 	if err != nil {
 		return err
 	}
-	game, err := world.New(server, operator.observe(world.Config{
-		Tick: c.Tick, Boss: motions[c.Boss], Bots: c.Bots, MaxClients: c.MaxClients, Logger: log, OnChat: chatPrinter(chat, log),
-	}))
+	var game *world.World
+	if c.Cluster.Role == gatewayRole {
+		game, err = world.NewGateway(server, operator.bus, config)
+	} else {
+		game, err = world.New(server, config)
+	}
 	if err != nil {
 		return errors.Join(err, server.Close())
 	}
@@ -126,7 +152,7 @@ func (c *serveCommand) Run() error {
 		return err
 	}
 	defer operator.close()
-	log.Info("listening", append(attrs, httpAttrs...)...)
+	log.Info("listening", slices.Concat(attrs, c.Cluster.attrs(), httpAttrs)...)
 
 	go operator.readConsole()
 	go func() {
@@ -136,10 +162,9 @@ func (c *serveCommand) Run() error {
 	}()
 	if err := game.Run(); err != nil {
 		shutDown(server.Endpoint, "the server failed", log)
-		return err
+		return cmp.Or(operator.busFailure(), err)
 	}
-	stats := game.Stats()
-	log.Info("stopped", "ticks", stats.Ticks, "overruns", stats.Overruns, "skipped", stats.Skipped)
+	operator.logTotals()
 	return nil
 }
 
