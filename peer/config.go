@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rakwire/rakwire/peer/internal/handshake"
+	"github.com/rakwire/rakwire/peer/internal/quiet"
 	"github.com/rakwire/rakwire/reliability"
 )
 
@@ -159,7 +160,7 @@ func (c *Config) complete(usual liveness) error {
 	c.MaxDatagram = cmp.Or(c.MaxDatagram, reliability.DefaultDatagram)
 	c.MaxUnreadBytes = cmp.Or(c.MaxUnreadBytes, 4<<20)
 	c.MaxMemoryBytes = cmp.Or(c.MaxMemoryBytes, 1<<30)
-	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Logger = quiet.Logger(cmp.Or(c.Logger, slog.New(slog.DiscardHandler)))
 	if c.Wires = slices.Clone(c.Wires); len(c.Wires) == 0 {
 		c.Wires = []Wire{KCP}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rakwire/rakwire/peer"
+	"github.com/rakwire/rakwire/peer/internal/quiet"
 	"github.com/rakwire/rakwire/peer/snapshot"
 )
 
@@ -46,7 +47,8 @@ type Config struct {
 	// OnTick is called after each tick, with how long after its due time the tick had been
 	// queued for every client. The next tick waits for it.
 	OnTick func(late time.Duration)
-	// Logger gets arrivals, departures and warnings. By default they are discarded.
+	// Logger gets arrivals, departures and warnings, each kind rationed unless it takes debug records.
+	// By default they are discarded.
 	Logger *slog.Logger
 }
 
@@ -101,7 +103,7 @@ func New(server *peer.Server, config Config) (*World, error) {
 
 func newWorld(config Config) (*World, error) {
 	config.Tick = cmp.Or(config.Tick, defaultTick)
-	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	config.Logger = quiet.Logger(cmp.Or(config.Logger, slog.New(slog.DiscardHandler)))
 	switch {
 	case config.Tick < 1 || config.Tick > MaxTick:
 		return nil, fmt.Errorf("world: Tick is %d, and must be from 1 to %d", config.Tick, MaxTick)

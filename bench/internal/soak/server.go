@@ -47,6 +47,7 @@ func startServer(ctx context.Context, r *run, died context.CancelCauseFunc) (*se
 	s.cmd = exec.Command(r.Serve[0], slices.Concat(r.Serve[1:], []string{
 		"--listen", rig.Loopback, "--wires", "kcp,raknet", "--tick", strconv.Itoa(r.Tick), "--bots", strconv.Itoa(bots),
 		"--max-clients", strconv.Itoa(relaySockets),
+		"--log-level", "debug", // so that no arrival or departure is left out
 	})...)
 	// These variables would set its other flags.
 	s.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "RAKWIRE_") })

@@ -18,6 +18,7 @@ const (
 
 // Logger returns a logger that passes records on to l, and rations each message, which must be
 // constant text. The first record after a gap says how many were left out, as "suppressed".
+// While l takes debug records, its owner has asked for everything, and nothing is left out.
 func Logger(l *slog.Logger) *slog.Logger {
 	return slog.New(&handler{l.Handler(), &rations{byMessage: map[string]*ration{}}})
 }
@@ -54,6 +55,9 @@ type handler struct {
 }
 
 func (h *handler) Handle(ctx context.Context, r slog.Record) error {
+	if h.Enabled(ctx, slog.LevelDebug) {
+		return h.Handler.Handle(ctx, r)
+	}
 	suppressed, ok := h.rations.take(r.Message)
 	if !ok {
 		return nil
