@@ -171,3 +171,19 @@ func TestReservedFirstByteIsRefusedOnRakNetOnly(t *testing.T) {
 		}
 	})
 }
+
+func TestAStreamIsNeverContinuedByAnotherConnection(t *testing.T) {
+	onEachWire(t, func(r *rig) {
+		r.config.Reconnect.Enabled, r.config.Timeout = true, 2*time.Second
+		dialled, accepted := r.pair()
+		r.write(accepted, []byte{testID, 1})
+		time.Sleep(time.Second)
+		r.network.DropAllFor(3 * time.Second)
+		time.Sleep(time.Minute)
+		r.must(r.listener.server.Broadcast([]byte{testID, 2}, peer.Options{}))
+		time.Sleep(time.Second)
+		if got, err := io.ReadAll(dialled); !bytes.Equal(got, []byte{testID, 1}) || !errors.Is(err, peer.ErrClosed) {
+			r.Errorf("read %v and %v, want the first connection's message and its ending", got, err)
+		}
+	})
+}

@@ -7,19 +7,25 @@ import (
 	"github.com/rakwire/rakwire/peer"
 )
 
-// Dial connects as peer.Dial does.
+// Dial connects as peer.Dial does, but only once: Config.Reconnect and Config.SwitchAtLoss are ignored.
 func Dial(ctx context.Context, address string, config peer.Config) (*Conn, error) {
-	return adaptClient(peer.Dial(ctx, address, unshifted(config)))
+	return adaptClient(peer.Dial(ctx, address, once(unshifted(config))))
 }
 
-// DialOn connects as peer.DialOn does.
+// DialOn connects as peer.DialOn does, and like Dial only once.
 func DialOn(ctx context.Context, conn net.PacketConn, server net.Addr, config peer.Config) (*Conn, error) {
-	return adaptClient(peer.DialOn(ctx, conn, server, unshifted(config)))
+	return adaptClient(peer.DialOn(ctx, conn, server, once(unshifted(config))))
 }
 
 // unshifted keeps a message that happens to start with 27 as it was written.
 func unshifted(config peer.Config) peer.Config {
 	config.RakNet.ShiftTimestamps = false
+	return config
+}
+
+// once keeps a later connection from continuing the stream of one that was cut off.
+func once(config peer.Config) peer.Config {
+	config.Reconnect, config.SwitchAtLoss = peer.ReconnectConfig{}, 0
 	return config
 }
 
