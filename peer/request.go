@@ -22,6 +22,7 @@ type requests struct {
 
 // Request sends data, which the other side gets as a Request event, and returns its reply,
 // which the caller owns. The reply does not wait for Poll, so a listener may call this.
+// The request does not wait for the end of a Batch.
 //
 // It returns ctx's error if ctx ends first, and a later reply is dropped. It returns
 // ErrClosed if the connection ends first, and errors.ErrUnsupported on the RakNet wire. It
@@ -46,6 +47,9 @@ func (c *Conn) Request(ctx context.Context, data []byte, o Options) ([]byte, err
 	defer c.loop.do(func() { delete(r.waiting, number) })
 	if err := c.sendNumbered(controlRequest, number, data, o); err != nil {
 		return nil, err
+	}
+	if c.loop.endpoint.batches.Load() > 0 { // the Batch may be the caller's, and then cannot end first
+		c.loop.do(func() { c.loop.touch(c) })
 	}
 	return c.awaitReply(ctx, reply)
 }

@@ -96,3 +96,18 @@ func TestARequestDoesNotWaitForEverBehindUnreadMessages(t *testing.T) {
 		}
 	})
 }
+
+func TestARequestDoesNotWaitForItsOwnBatch(t *testing.T) {
+	simulate(t, clean, Config{}, func(r *rig) {
+		p := r.join()
+		pass(time.Second)
+		time.AfterFunc(500*time.Millisecond, func() { r.answer(r.heard) })
+		ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+		defer cancel()
+		p.Batch(func() {
+			if reply, err := p.Conn().Request(ctx, numbered(1, 5), Options{}); err != nil || numberOf(reply) != 2 {
+				r.Errorf("got %v, %v", reply, err)
+			}
+		})
+	})
+}
