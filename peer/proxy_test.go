@@ -1,6 +1,8 @@
 package peer
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -73,6 +75,26 @@ func TestAProxyNamesTheClientOnItsFirstDatagramOrOnAll(t *testing.T) {
 			if _, err := r.dialThrough(proxyHost+":0", client, onAll); !errors.Is(err, ErrBanned) || r.server.Len() != 1 {
 				r.Errorf("a dial returned %v, and %d clients are left", err, r.server.Len())
 			}
+		})
+	}
+}
+
+func TestTheLargestDatagramHasRoomForAHeader(t *testing.T) {
+	config := behindProxy
+	config.MaxDatagram = 1452
+	for _, onAll := range []bool{false, true} {
+		onEachWire(t, clean, config, func(r *rig) {
+			r.clientConfig.MaxDatagram = config.MaxDatagram
+			header, err := proxyproto.Read(bufio.NewReader(bytes.NewReader(r.headerFor("[2001:db8::7]:4000"))))
+			r.must(err)
+			r.must(header.SetTLVs([]proxyproto.TLV{{Type: proxyproto.PP2_TYPE_NOOP, Value: make([]byte, 73)}}))
+			padded, err := header.Format() // 128 bytes
+			r.must(err)
+			c, err := DialOn(r.Context(), &proxiedConn{r.listen(proxyHost + ":0"), padded, onAll}, r.socket.LocalAddr(), r.clientConfig)
+			r.must(err)
+			defer halt(c.Endpoint)
+			r.must(c.Send(numbered(0, 20_000), Options{}))
+			r.awaitMessages(r.heard, 1, 10*time.Second)
 		})
 	}
 }

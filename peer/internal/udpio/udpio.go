@@ -12,7 +12,8 @@ import (
 
 const (
 	// MaxDatagram is the longest datagram that Read returns. Longer ones are dropped.
-	MaxDatagram = 1500
+	// It is the largest of any wire, 1,464 bytes, with room for the header that a proxy adds.
+	MaxDatagram = 1600
 	// BatchSize is the most datagrams that one system call moves.
 	BatchSize = 128
 
