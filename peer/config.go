@@ -193,6 +193,9 @@ func (c *Config) complete(usual liveness) error {
 		within("MaxMemoryBytes", c.MaxMemoryBytes, leastMemory, math.MaxInt),
 	)
 	c.Alarms.complete()
+	if err == nil && c.Key != nil && c.Key.private == nil {
+		err = errors.New("the Key is empty: get one from NewKey or LoadOrCreateKey")
+	}
 	if err == nil && c.SwitchAtLoss > 0 && c.Wire != Auto {
 		err = errors.New("SwitchAtLoss needs the Wire to be Auto")
 	}

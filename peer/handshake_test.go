@@ -81,6 +81,7 @@ func TestBadSettingsNameTheField(t *testing.T) {
 		"MaxDatagram":   {MaxDatagram: 1500},
 		"MaxClients":    {MaxClients: -1},
 		"Repair":        {Repair: 5},
+		"NewKey":        {Key: new(Key)},
 		"PingInterval":  {PingInterval: -time.Second, Timeout: time.Second},
 		"ping interval": {PingInterval: time.Second, Timeout: time.Second},
 	} {
