@@ -131,7 +131,7 @@ func measureDelay(b *testing.B, hub, one, two server) {
 }
 
 func BenchmarkClusterTraffic(b *testing.B) {
-	for _, load := range []struct{ bots, players int }{{0, 0}, {200, 0}, {100_000, 0}, {0, 200}} {
+	for _, load := range []struct{ bots, players int }{{0, 0}, {200, 0}, {20_000, 0}, {0, 200}} {
 		b.Run(fmt.Sprintf("%d bots %d players", load.bots, load.players), func(b *testing.B) {
 			broker := startBroker(b)
 			hub, gateway := broker.world("--boss", "move", "--bots", strconv.Itoa(load.bots)), broker.gateway()

@@ -40,12 +40,14 @@ func TestClusterSharesBossPlayersAndChat(t *testing.T) {
 	rakNet := p.two.playerAt(3, "--wire", "raknet")
 	rakNet.sees(4, 1, 2)
 	guest := wantGateCode(p.one, 0)
-	defer guest.conn.Close()
 
 	p.a.typeIn("across\n/jump 5 0 0\n")
 	p.b.hears("across")
 	p.b.sees(4, 3, 5)
 	p.hub.out.containing("across")
+	guest.await(6, "player_moved.request", func(f map[string]any) bool { return f["x"] == int64(3000) })
+	guest.move(6000, 0)
+	p.b.sees(4, 3, 5, 6)
 	p.hub.typeIn("from above\n")
 	rakNet.hears("from above")
 	p.one.typeIn("stand\n")
@@ -53,8 +55,8 @@ func TestClusterSharesBossPlayersAndChat(t *testing.T) {
 	p.b.hears("stand")
 
 	p.one.awaitPage("/metrics", 200, `^rakwire_cut_off 0$`, `^rakwire_bus_received_bytes_total [1-9]`, `^rakwire_sproto_clients 1$`)
-	p.one.awaitPage("/dashboard/scene.json", 200, `"allPlayers":3`, `"allBots":3`)
-	p.hub.awaitPage("/dashboard/scene.json", 200, `"allPlayers":3`, `"allBots":3`)
+	p.one.awaitPage("/dashboard/scene.json", 200, `"allPlayers":4`, `"allBots":3`)
+	p.hub.awaitPage("/dashboard/scene.json", 200, `"allPlayers":4`, `"allBots":3`)
 	page := p.hub.awaitPage("/metrics", 200, `^rakwire_gateways 2$`, `^rakwire_bus_sent_bytes_total [1-9]`)
 	manual := string(must(os.ReadFile("../../docs/operations.md")))
 	for _, found := range regexp.MustCompile(`(?m)^# TYPE (rakwire_\w+)`).FindAllStringSubmatch(page, -1) {
