@@ -239,7 +239,7 @@ func (e *simEnd) explains(ending Ending) bool {
 	case Replaced:
 		return by == &e.visit.server && e.visit != e.visit.host.visit
 	case Timeout:
-		return e.sim.impatient || !by.other.live() || by.conn == nil
+		return e.sim.impatient && !e.sim.calm || !by.other.live() || by.conn == nil
 	}
 	return false
 }
