@@ -200,6 +200,7 @@ func (a *acceptor) ended(c *Conn) {
 	a.server.admitted.Add(-1)
 	if c.wire == RakNet {
 		a.server.rakNet.Release(c.ticket.Client)
+		a.rakNet.Ended(a.server.clock.now(), c.path.Remote, c.ticket)
 	}
 	a.vacate(c)
 	// A client that restarts its handshake does so on the same stream.

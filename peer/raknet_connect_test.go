@@ -170,3 +170,29 @@ func TestNoFirstByteConfusesTheWires(t *testing.T) {
 		}
 	})
 }
+
+func TestLateCopiesDoNotBringAnEndedRakNetConnectionBack(t *testing.T) {
+	// The starts put the handshake, the close and the copies in each arrangement of the cookies' epochs.
+	for start := range time.Duration(10) {
+		onWires(t, []Wire{RakNet}, clean, Config{}, func(f *faultRig) {
+			pass(start * time.Second / 2)
+			var p *player
+			datagrams := f.sentDuring(func() {
+				p = f.joinFrom(fixedPort, f.clientConfig)
+				f.must(p.Send(numbered(0, 10), Options{}))
+				pass(time.Second)
+			})
+			f.must(p.Close())
+			socket := f.listen(fixedPort)
+			for range 12 {
+				for _, datagram := range datagrams {
+					f.inject(socket, datagram)
+				}
+				pass(time.Second)
+			}
+			if events := f.heard.of(0); len(events) != 3 || f.slots() != 0 {
+				f.Errorf("%d slots are taken, and the server saw %d events", f.slots(), len(events))
+			}
+		})
+	}
+}

@@ -31,6 +31,7 @@ type RakNetGate struct {
 	cookies  signer
 	// Request 2 does not repeat the version. Without cookies it is remembered here, unless it is the first listed.
 	askers, olderAskers map[netip.AddrPort]int
+	departures          departures
 }
 
 // NewRakNetGate returns a gate for one loop of host.
@@ -104,10 +105,13 @@ func (g *RakNetGate) remember(from netip.AddrPort, place int) {
 }
 
 // cookie has no room for a time of issue. It signs the connection that the address has
-// instead, so it is void as soon as another is made.
+// instead, or has just had, so it is void as soon as another is made.
 func (g *RakNetGate) cookie(from netip.AddrPort, epoch time.Duration, place int, latest *Ticket) uint32 {
 	var space [1 + 8 + 8 + 1]byte
 	context := append(space[:0], byte(place))
+	if latest == nil {
+		latest = g.departures.since(epoch, from)
+	}
 	if latest != nil {
 		context = binary.BigEndian.AppendUint64(context, uint64(latest.Issued))
 		context = append(binary.BigEndian.AppendUint64(context, latest.Client), byte(len(latest.answer)))
