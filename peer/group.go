@@ -86,6 +86,7 @@ func (g *Group) Conns() (conns []*Conn) {
 // A member that is closing is passed over. One whose queue is full misses an unreliable
 // message, and is disconnected with Overflow rather than miss a reliable one. So a slow
 // client is never an error here: an error means that the message itself was refused.
+// An Options.Receipt gives one event for each member that is not passed over.
 func (g *Group) Broadcast(data []byte, o Options) error { return g.BroadcastExcept(nil, data, o) }
 
 // BroadcastExcept is Broadcast to every member but one.
@@ -106,12 +107,22 @@ func (g *Group) BroadcastExcept(except *Conn, data []byte, o Options) error {
 				case err == nil, errors.Is(err, ErrClosed):
 				case !errors.Is(err, ErrQueueFull):
 					refusal = err
-				case o.Mode != Unreliable && o.Mode != UnreliableSequenced:
-					c.link.Abort(Overflow, "the send queue is full")
-					l.touch(c)
+				default:
+					c.missBroadcast(&o)
 				}
 			}
 		})
 	}
 	return refusal
+}
+
+// missBroadcast follows a broadcast that found the queue full.
+func (c *Conn) missBroadcast(o *Options) {
+	if o.Mode != Unreliable && o.Mode != UnreliableSequenced {
+		c.link.Abort(Overflow, "the send queue is full")
+		c.loop.touch(c)
+	}
+	if o.Receipt != 0 {
+		(*receiver)(c).Receipt(o.Receipt, false)
+	}
 }

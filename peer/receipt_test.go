@@ -68,3 +68,19 @@ func TestAMessageDroppedForLackOfRoomIsNotReportedDelivered(t *testing.T) {
 		}
 	})
 }
+
+func TestABroadcastThatMissesAFullQueueIsUndelivered(t *testing.T) {
+	for _, mode := range []Mode{Unreliable, ReliableOrdered} {
+		onEachWire(t, clean, Config{MaxQueueBytes: 2000}, func(r *rig) {
+			p := r.join()
+			r.server.Batch(func() {
+				r.must(p.atServer.Send(numbered(0, 1000), Options{}))
+				r.must(r.server.Broadcast(numbered(1, 1000), Options{Mode: mode, Receipt: 7}))
+			})
+			pass(5 * time.Second)
+			if missed := r.heard.of(Undelivered); len(missed) != 1 || missed[0].Receipt != 7 || r.heard.count(Delivered) != 0 {
+				r.Errorf("%v: undelivered are %v", mode, missed)
+			}
+		})
+	}
+}
