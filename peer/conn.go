@@ -60,7 +60,16 @@ type lastState struct {
 	ending Ending
 }
 
-// Stats holds one connection's counters and estimates.
+// Stats holds one connection's counters and estimates. Bytes are UDP payload.
+//
+//   - RTT is the smoothed round trip, and Jitter its mean deviation.
+//   - Loss is the recent share of incoming datagrams that went missing, before repair.
+//   - BytesSent, DatagramsSent and MessagesSent each have a twin that ends in Received.
+//   - DatagramsLost were not acknowledged in time. DatagramsRepaired were rebuilt here from
+//     parity, and DatagramsRejected arrived malformed, forged or replayed.
+//   - BytesResent and BytesParity are the parts of BytesSent spent on resends and on repair.
+//   - MessagesReplaced gave way to one with the same Key. MessagesExpired were unreliable, and waited a second.
+//   - QueuedBytes wait to leave. HeldBytes adds those unacknowledged, unfinished or out of order.
 type Stats = reliability.Stats
 
 // Send queues a copy of data. If it returns an error, nothing was queued.

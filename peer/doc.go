@@ -4,7 +4,8 @@
 //
 // Poll and Wait on one Endpoint must be called by one goroutine at a time. Everything
 // else may be called from any goroutine, and from inside a Router's listeners. The
-// library runs one goroutine for each loop, none for a connection, and never calls the game.
+// library runs one goroutine for each loop, and none for a connection but two for a TCP
+// stream. Config.Login is the only code of the game's that it calls on a goroutine of its own.
 //
 // # Slices
 //

@@ -70,7 +70,8 @@ type Event struct {
 }
 
 // An Ending says how a connection ended: its Cause, whether the Remote side ended
-// it, and the Reason given. A remote Reason is untrusted text.
+// it, and the Reason given. A remote Reason is untrusted text. Shutdown is set if a server
+// ended all its connections, and Unconfirmed if messages from this side were still queued or unacknowledged.
 type Ending = reliability.Ending
 
 // Cause is why a connection ended.
