@@ -16,6 +16,11 @@ const (
 	// farewells is how often the last datagram is sent, since nothing answers it.
 	farewells = 2
 
+	// An echo counts whole milliseconds, and one that is further off than sameClock is no echo at all.
+	echoSlack  = 2 * time.Millisecond
+	sameClock  = 24 * time.Hour
+	mostDoubts = 4
+
 	wrongPassword = "wrong password"
 )
 
@@ -28,11 +33,12 @@ type opening struct {
 	// undecided is the request while it waits for Decide, since requestedAt.
 	undecided   []byte
 	requestedAt time.Duration
+	doubted     int // acceptances, at a client
 }
 
 // awaits reports whether a datagram's frames may be taken yet. Until the message that
 // starts the connection has come, others are left over from an earlier one at this address.
-func (o *opening) awaits(frames []byte) bool {
+func (o *opening) awaits(now time.Duration, frames []byte) bool {
 	var f Frame
 	for !o.requested {
 		var err error
@@ -40,9 +46,23 @@ func (o *opening) awaits(frames []byte) bool {
 			return false
 		}
 		if id := f.Data[0]; f.isControl() && (o.Client && (id == idAcceptance || id == idWrongPassword) || !o.Client && id == idRequest) {
-			break
+			return id != idAcceptance || !o.doubts(now, f.Data)
 		}
 	}
+	return true
+}
+
+// doubts reports an acceptance that echoes another request's time, which would join this
+// client to an earlier one's connection. A server that echoes wrongly gets in by insisting.
+func (o *opening) doubts(now time.Duration, acceptance []byte) bool {
+	if len(acceptance) < shortestGreeting || o.doubted == mostDoubts {
+		return false
+	}
+	echo := readTime(acceptance[len(acceptance)-2*timeSize:])
+	if ours := echo > o.began-echoSlack && echo < now+echoSlack; ours || (echo-o.began).Abs() > sameClock {
+		return false
+	}
+	o.doubted++
 	return true
 }
 

@@ -253,3 +253,19 @@ func TestACloseWhoseAckIsLostIsStillOrderly(t *testing.T) {
 		t.Errorf("sent %x, and ended with %+v", notice, p.server.Ending())
 	}
 }
+
+func TestAClientDoubtsTheAcceptanceOfAnotherRequest(t *testing.T) {
+	earlier := connected(t, Options{})
+	acceptance := earlier.server.sent[slices.IndexFunc(earlier.server.sent, func(d []byte) bool {
+		frames := framesOf(d)
+		return len(frames) > 0 && frames[0].Data[0] == idAcceptance
+	})]
+	client := newEnd(earlier.now, Options{Client: true})
+	client.flush(earlier.now)
+	for n := range mostDoubts + 1 {
+		err := client.Receive(earlier.now, slices.Clone(acceptance))
+		if insisted := n == mostDoubts; client.opened != insisted || (err == nil) != insisted {
+			t.Fatalf("acceptance %d: %v, and opened is %v", n, err, client.opened)
+		}
+	}
+}

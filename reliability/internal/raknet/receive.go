@@ -19,7 +19,7 @@ func (l *Link) Receive(now time.Duration, datagram []byte) error {
 	}
 	d, err := ParseDatagram(datagram)
 	if err == nil {
-		err = l.admits(&d)
+		err = l.admits(now, &d)
 	}
 	if err != nil {
 		l.Counters.DatagramsRejected++
@@ -38,8 +38,8 @@ func (l *Link) Receive(now time.Duration, datagram []byte) error {
 }
 
 // admits checks a datagram as a whole. Anyone can forge one, so a bad one changes nothing.
-func (l *Link) admits(d *Datagram) error {
-	if o := l.opening; o != nil && (d.Kind == Data && !o.awaits(d.Body) || d.Kind != Data && l.Flight.Next() == 0) {
+func (l *Link) admits(now time.Duration, d *Datagram) error {
+	if o := l.opening; o != nil && (d.Kind == Data && !o.awaits(now, d.Body) || d.Kind != Data && l.Flight.Next() == 0) {
 		return errPremature
 	}
 	var f Frame
