@@ -71,8 +71,8 @@ func TestRouterFindsTheIDAndListenersMayCallBack(t *testing.T) {
 				r.must(e.Conn.Send(numbered(9, 5), Options{}))
 				r.must(r.server.Close())
 			}))
-			if router.On(140, note("again")) == nil {
-				r.Error("a second listener for one ID was accepted")
+			if router.On(140, note("again")) == nil || router.On(142, nil) == nil || router.On(bitstream.IDTimestamp, note("time")) == nil {
+				r.Error("a listener that would never be called was accepted")
 			}
 			p := r.join()
 			for _, data := range [][]byte{{140}, {bitstream.IDTimestamp, 0, 0, 0, 0, 0, 0, 0, 1, 140}, {139}, {141}} {

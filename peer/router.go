@@ -8,7 +8,7 @@ import (
 	"github.com/rakwire/rakwire/bitstream"
 )
 
-// A Router calls listeners for events. Its zero value is ready, and any listener may be nil.
+// A Router calls listeners for events. Its zero value is ready, and any of its fields may be nil.
 //
 // Listeners run on the goroutine that calls Dispatch or Run, with no lock held. They may
 // send, close and shut down, but not Poll or Wait. A panic in one passes to that caller, and
@@ -28,9 +28,14 @@ type Router struct {
 }
 
 // On registers the listener for messages and requests with this ID: the first byte, or the one
-// after a timestamp. It is an error if the ID has one already.
+// after a timestamp. It is an error if the ID has one already, or is 27, the mark of a timestamp.
 func (r *Router) On(id byte, listener func(Event)) error {
-	if r.byID[id] != nil {
+	switch {
+	case listener == nil:
+		return fmt.Errorf("the listener of message ID %d is nil", id)
+	case id == bitstream.IDTimestamp:
+		return fmt.Errorf("message ID %d marks a timestamp; listen for the ID that follows it", id)
+	case r.byID[id] != nil:
 		return fmt.Errorf("message ID %d already has a listener", id)
 	}
 	r.byID[id] = listener
