@@ -117,7 +117,7 @@ func TestHostsTakeTurnsAtJoiningAndAnAddressHasOnePlace(t *testing.T) {
 	}
 	for n := range mostJoinsPerHost + 1 {
 		address := fmt.Sprintf("[2001:db8::%x]:1", n) // one subscriber
-		if fits := n < mostJoinsPerHost; add(address) != fits || add(address) != fits {
+		if fits, first, again := n < mostJoinsPerHost, add(address), add(address); first != fits || again != fits {
 			t.Fatalf("request %d", n)
 		}
 	}

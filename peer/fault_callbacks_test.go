@@ -68,7 +68,7 @@ func TestFaultCallbacks(t *testing.T) {
 	})
 	t.Run("a listener shuts the server down twice", func(t *testing.T) {
 		onWiresUnread(t, everyWire, clean, Config{}, func(f *faultRig) {
-			router := f.router(func(e Event) {
+			router := f.router(func(Event) {
 				f.server.Batch(func() {
 					if err := errors.Join(f.server.Broadcast(numbered(9, 5), Options{}), f.server.Shutdown(f.Context(), "bye"), f.server.Close()); err != nil {
 						f.Error(err)

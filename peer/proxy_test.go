@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -34,7 +35,7 @@ type proxiedConn struct {
 }
 
 func (c *proxiedConn) WriteTo(b []byte, to net.Addr) (int, error) {
-	datagram := append(c.header[:len(c.header):len(c.header)], b...)
+	datagram := slices.Concat(c.header, b)
 	if !c.onAll {
 		c.header = nil
 	}

@@ -35,7 +35,7 @@ func describe(module string, packages []*types.Package) []string {
 			l.addObject(object)
 		}
 	}
-	for i := 0; i < len(l.unnamed); i++ { // it grows meanwhile
+	for i := 0; i < len(l.unnamed); i++ { //nolint:intrange // it grows meanwhile
 		l.current = l.unnamed[i].Pkg()
 		l.addType(l.unnamed[i])
 	}
@@ -94,7 +94,7 @@ func (l *listing) addType(object *types.TypeName) {
 	default:
 		l.add(name, "%s %s", head, l.spell(u))
 	}
-	for receiver, holder := range map[string]types.Type{"": t, "pointer ": types.NewPointer(t)} {
+	for holder, receiver := range map[types.Type]string{t: "", types.NewPointer(t): "pointer "} {
 		for method := range types.NewMethodSet(holder).Methods() {
 			m := method.Obj()
 			if m.Exported() && (receiver == "" || types.NewMethodSet(t).Lookup(m.Pkg(), m.Name()) == nil) {

@@ -83,7 +83,8 @@ func (c *cursor) group(name string, read func() string) {
 	outer, at := c.fields, c.pos()
 	c.fields = nil
 	value := read()
-	c.fields = append(outer, Field{Bit: at, Bits: c.pos() - at, Name: name, Value: value, Fields: c.fields})
+	outer = append(outer, Field{Bit: at, Bits: c.pos() - at, Name: name, Value: value, Fields: c.fields})
+	c.fields = outer
 }
 
 // within keeps read to the next bits. If fewer are there, it shows what it can of them, and
