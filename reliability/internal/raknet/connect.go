@@ -16,10 +16,10 @@ const (
 	// farewells is how often the last datagram is sent, since nothing answers it.
 	farewells = 2
 
-	// An echo counts whole milliseconds, and one that is further off than sameClock is no echo at all.
-	echoSlack  = 2 * time.Millisecond
-	sameClock  = 24 * time.Hour
-	mostDoubts = 4
+	// A server adds the login's wait to its echo, by a clock that may run faster.
+	echoSlack = 100 * time.Millisecond
+	// A time that is further from ours than sameClock is no echo at all.
+	sameClock = 24 * time.Hour
 
 	wrongPassword = "wrong password"
 )
@@ -33,7 +33,6 @@ type opening struct {
 	// undecided is the request while it waits for Decide, since requestedAt.
 	undecided   []byte
 	requestedAt time.Duration
-	doubted     int // acceptances, at a client
 }
 
 // awaits reports whether a datagram's frames may be taken yet. Until the message that
@@ -46,24 +45,22 @@ func (o *opening) awaits(now time.Duration, frames []byte) bool {
 			return false
 		}
 		if id := f.Data[0]; f.isControl() && (o.Client && (id == idAcceptance || id == idWrongPassword) || !o.Client && id == idRequest) {
-			return id != idAcceptance || !o.doubts(now, f.Data)
+			return id != idAcceptance || !o.answersAnother(now, f.Data)
 		}
 	}
 	return true
 }
 
-// doubts reports an acceptance that echoes another request's time, which would join this
-// client to an earlier one's connection. A server that echoes wrongly gets in by insisting.
-func (o *opening) doubts(now time.Duration, acceptance []byte) bool {
-	if len(acceptance) < shortestGreeting || o.doubted == mostDoubts {
+// answersAnother reports an acceptance that echoes another request's time, which would join this
+// client to an earlier one's connection. A server that echoes nothing, or swaps the times, passes.
+func (o *opening) answersAnother(now time.Duration, acceptance []byte) bool {
+	if len(acceptance) < shortestGreeting {
 		return false
 	}
-	echo := readTime(acceptance[len(acceptance)-2*timeSize:])
-	if ours := echo > o.began-echoSlack && echo < now+echoSlack; ours || (echo-o.began).Abs() > sameClock {
-		return false
-	}
-	o.doubted++
-	return true
+	times := acceptance[len(acceptance)-2*timeSize:]
+	echo, serverTime, asked := readTime(times), readTime(times[timeSize:]), o.began.Truncate(time.Millisecond)
+	isEcho := (echo-asked).Abs() < sameClock && echo != serverTime && serverTime != asked
+	return isEcho && (echo < asked || echo > now+echoSlack)
 }
 
 // takeHandshake acts on a message of RakNet's own that arrives while Opening.

@@ -254,18 +254,28 @@ func TestACloseWhoseAckIsLostIsStillOrderly(t *testing.T) {
 	}
 }
 
-func TestAClientDoubtsTheAcceptanceOfAnotherRequest(t *testing.T) {
-	earlier := connected(t, Options{})
-	acceptance := earlier.server.sent[slices.IndexFunc(earlier.server.sent, func(d []byte) bool {
-		frames := framesOf(d)
-		return len(frames) > 0 && frames[0].Data[0] == idAcceptance
-	})]
-	client := newEnd(earlier.now, Options{Client: true})
-	client.flush(earlier.now)
-	for n := range mostDoubts + 1 {
-		err := client.Receive(earlier.now, slices.Clone(acceptance))
-		if insisted := n == mostDoubts; client.opened != insisted || (err == nil) != insisted {
-			t.Fatalf("acceptance %d: %v, and opened is %v", n, err, client.opened)
+func TestAClientIgnoresTheAcceptanceOfAnotherRequest(t *testing.T) {
+	const asked, serverTime = 100 * time.Hour, 101 * time.Hour
+	for name, c := range map[string]struct {
+		echo, serverTime time.Duration
+		opens            bool
+	}{
+		"its own":            {asked, serverTime, true},
+		"after a slow login": {asked + time.Second, serverTime, true},
+		"no echo":            {0, serverTime, true},
+		"the server's twice": {serverTime, serverTime, true},
+		"swapped":            {serverTime, asked, true},
+		"an earlier one":     {asked - time.Millisecond, serverTime, false},
+		"a later one":        {asked + time.Minute, serverTime, false},
+	} {
+		client := newEnd(asked, Options{Client: true})
+		client.flush(asked)
+		acceptance := Frame{Part: core.Part{Data: greetingMessage(idAcceptance, noAddress, appendTime(nil, c.echo), c.serverTime)}}
+		for number := range uint32(20) { // the earlier connection keeps resending it
+			_ = client.Receive(asked+time.Second, dataDatagram(number, acceptance))
+		}
+		if client.opened != c.opens {
+			t.Errorf("%s: opened is %v", name, client.opened)
 		}
 	}
 }
