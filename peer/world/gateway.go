@@ -148,7 +148,6 @@ func (g *gateway) idle() (err error) {
 		defer w.playing.Unlock()
 		w.resumeChatters()
 		if cutOff { // otherwise the hub just ticks slowly, and sets the pace of snapshots
-
 			err = w.snapshots.send(w.scene.entities, time.Now())
 		}
 	})
