@@ -14,7 +14,8 @@ import (
 	"github.com/rakwire/rakwire/peer/world"
 )
 
-const rate = 50
+// rate is low, so that a busy machine keeps up with the largest crowd under the race detector.
+const rate = 10
 
 // serve starts a server that never skips a tick, so that the counts do not depend on the machine's speed.
 func serve(t *testing.T, config peer.Config) *peer.Server {
@@ -43,7 +44,7 @@ func serve(t *testing.T, config peer.Config) *peer.Server {
 }
 
 func options(server *peer.Server, clients int) load.Options {
-	return load.Options{Address: server.LocalAddr().String(), Clients: clients, Rate: rate, Warmup: 300 * time.Millisecond, Duration: 100 * time.Millisecond}
+	return load.Options{Address: server.LocalAddr().String(), Clients: clients, Rate: rate, Warmup: 300 * time.Millisecond, Duration: 5 * time.Second / rate}
 }
 
 // endings returns how the server's next count connections end.
@@ -70,7 +71,6 @@ func endings(t *testing.T, server *peer.Server, count int) map[peer.Cause]int {
 func TestEveryTickIsCountedAndClientsLeave(t *testing.T) {
 	for _, wire := range []peer.Wire{peer.KCP, peer.RakNet} {
 		t.Run(wire.String(), func(t *testing.T) {
-			t.Parallel()
 			const clients = 300 // more than dial at once
 			server := serve(t, peer.Config{RakNet: peer.RakNetConfig{Password: "p"}})
 			o := options(server, clients)

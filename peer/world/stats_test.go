@@ -2,6 +2,7 @@ package world_test
 
 import (
 	"net"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,10 +51,10 @@ func TestOverviewListsPlayersFirst(t *testing.T) {
 
 func TestStuckWorldShowsInStats(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var latest time.Duration
+		var longLate atomic.Bool
 		s := newStage(t, 0, world.Config{
 			OnChat: func(net.Addr, string) { time.Sleep(5 * time.Second) },
-			OnTick: func(late time.Duration) { latest = max(latest, late) },
+			OnTick: func(late time.Duration) { longLate.CompareAndSwap(false, late >= 4900*time.Millisecond) },
 		})
 		p := s.join()
 		if err := world.Say(t.Context(), p.Client, "hold on", 0); err != nil {
@@ -64,8 +65,8 @@ func TestStuckWorldShowsInStats(t *testing.T) {
 			t.Errorf("the last tick of a stuck world is %v old", age)
 		}
 		p.after(2 * time.Second)
-		if age := time.Since(s.Stats().LastTick); age > time.Second/30 || latest < 4900*time.Millisecond {
-			t.Errorf("the last tick is %v old, and the latest was %v late", age, latest)
+		if age := time.Since(s.Stats().LastTick); age > time.Second/30 || !longLate.Load() {
+			t.Errorf("the last tick is %v old; one was reported 4.9 s late: %v", age, longLate.Load())
 		}
 	})
 }
