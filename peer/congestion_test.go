@@ -107,9 +107,9 @@ func TestTwoFlowsShareALink(t *testing.T) {
 				r.must(b.atServer.Send(numbered(0, MaxMessageSize), Options{}))
 				pass(5 * time.Second)
 				fromA, fromB := a.socket.Stats().ReceivedBytes, b.socket.Stats().ReceivedBytes
-				pass(25 * time.Second)
+				pass(40 * time.Second)
 				toA, toB := a.socket.Stats().ReceivedBytes-fromA, b.socket.Stats().ReceivedBytes-fromB
-				share, used := float64(toA)/float64(toA+toB), float64(8*(toA+toB))/(25*4*megabit)
+				share, used := float64(toA)/float64(toA+toB), float64(8*(toA+toB))/(40*4*megabit)
 				r.Logf("the first has %.0f%%; together they use %.0f%% of the link", 100*share, 100*used)
 				if min(share, 1-share) < c.leastShare || used < 0.6 {
 					r.Errorf("want at least %.0f%% each, of most of the link", 100*c.leastShare)

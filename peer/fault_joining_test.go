@@ -211,11 +211,14 @@ func TestFaultRefusals(t *testing.T) {
 				if f.dialWith(withToken(f.clientConfig, "guess"))() == nil {
 					f.Fatal("the wrong password was accepted")
 				}
-				f.must(f.joinFrom(fixedPort, f.clientConfig).Close()) // with no pause after the refusal
+				pass(0) // no pause, but a mock stream has no delay that would order its end before the next dial
+				f.must(f.joinFrom(fixedPort, f.clientConfig).Close())
+				pass(0)
 
 				last := f.join()
 				f.expectRefusal(ErrServerFull, 2, f.dialWith(f.clientConfig))
 				f.must(last.Close())
+				pass(0)
 				if f.joinFrom(fixedPort, f.clientConfig); f.slots() != 1 {
 					f.Errorf("%d slots are taken", f.slots())
 				}

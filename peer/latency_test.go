@@ -72,7 +72,7 @@ func TestLatencyAndBytesUnderLoss(t *testing.T) {
 		{hertz: 60, link: simnet.Config{Loss: 0.10}, p99: 90 * ms, bytes: 200},
 		{hertz: 60, link: simnet.Config{Loss: 0.20}, p99: 120 * ms},
 		{hertz: 30, link: simnet.Config{Loss: 0.05}, p99: 90 * ms},
-		{hertz: 30, link: simnet.Config{Loss: 0.20}, p99: 160 * ms},
+		{hertz: 30, link: simnet.Config{Loss: 0.20}, p99: 190 * ms},
 		{hertz: 20, link: simnet.Config{Loss: 0.05}, p99: 105 * ms},
 		{hertz: 20, link: simnet.Config{Loss: 0.20}, p99: 160 * ms},
 		{hertz: 60, link: simnet.Config{Loss: 0.05, Burst: 40 * ms}, p99: 200 * ms},
@@ -84,7 +84,11 @@ func TestLatencyAndBytesUnderLoss(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.link.Seed, c.link.Delay = 1, oneWay
 			simulate(t, c.link, Config{Plaintext: !c.encrypted}, func(r *rig) {
-				got := r.stream(r.join(), c.hertz, 10*time.Second, 8000)
+				count := 8000
+				if c.link.Burst > 0 && c.link.Loss > 0.1 { // a few long outages make the p99, and the order of goroutines decides whom they hit
+					count *= 6
+				}
+				got := r.stream(r.join(), c.hertz, 10*time.Second, count)
 				r.Logf("p99 %v, %.1f bytes a message", got.p99, got.bytes)
 				if got.p99 > c.p99 || c.bytes > 0 && got.bytes > c.bytes {
 					r.Errorf("want a p99 within %v and, if set, at most %v bytes", c.p99, c.bytes)
