@@ -200,7 +200,9 @@ func (a *acceptor) ended(c *Conn) {
 	a.server.admitted.Add(-1)
 	if c.wire == RakNet {
 		a.server.rakNet.Release(c.ticket.Client)
-		a.rakNet.Ended(a.server.clock.now(), c.path.Remote, c.ticket)
+		now := a.server.clock.now()
+		a.rakNet.Ended(now, c.path.Remote, c.ticket)
+		a.loop.resumeAt = min(a.loop.resumeAt, a.rakNet.Forget(now))
 	}
 	a.vacate(c)
 	// A client that restarts its handshake does so on the same stream.

@@ -52,7 +52,7 @@ func (a *acceptor) answer(now time.Duration, g gate, d *udpio.Datagram, hasWaite
 	}
 }
 
-// resume takes the handshakes that have waited, as far as their budget allows.
+// resume takes the handshakes that have waited, as far as their budget allows, and lets go of what has expired.
 func (a *acceptor) resume(now time.Duration) time.Duration {
 	for !a.joins.empty() && a.joins.affords(now) && a.loop.canSend() {
 		if j := a.joins.next(); j.Data != nil {
@@ -60,7 +60,10 @@ func (a *acceptor) resume(now time.Duration) time.Duration {
 			a.answer(now, a.kcp, &j.Datagram, true)
 		}
 	}
-	return a.joins.dueAt()
+	if a.rakNet == nil {
+		return a.joins.dueAt()
+	}
+	return min(a.joins.dueAt(), a.rakNet.Forget(now))
 }
 
 // originOf returns the address that bans and limits apply to. Behind a proxy that has not named it, it is unknown.

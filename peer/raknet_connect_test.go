@@ -11,6 +11,7 @@ import (
 
 	"github.com/rakwire/rakwire/bitstream"
 	"github.com/rakwire/rakwire/peer/simnet"
+	"github.com/rakwire/rakwire/reliability"
 )
 
 func onRakNet(c RakNetConfig) Config {
@@ -195,4 +196,20 @@ func TestLateCopiesDoNotBringAnEndedRakNetConnectionBack(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnIdleServerForgetsItsEndedRakNetConnections(t *testing.T) {
+	simulate(t, clean, Config{Wire: RakNet, Wires: []Wire{RakNet}}, func(r *rig) {
+		remembers := func() (some bool) {
+			l := r.server.loops[0]
+			l.do(func() { some = l.role.(*acceptor).rakNet.Forget(0) != reliability.Never }) // an old time forgets nothing
+			return some
+		}
+		r.must(r.join().Close())
+		r.awaitEnd(r.heard, 5*time.Second)
+		atFirst := remembers()
+		if pass(10 * time.Second); !atFirst || remembers() {
+			r.Errorf("it remembers at first: %v, and after 10 s: %v", atFirst, remembers())
+		}
+	})
 }

@@ -3,6 +3,8 @@ package handshake
 import (
 	"net/netip"
 	"time"
+
+	"github.com/rakwire/rakwire/reliability"
 )
 
 // mostDepartures bounds those remembered of one epoch.
@@ -25,6 +27,15 @@ func (g *RakNetGate) Ended(now time.Duration, from netip.AddrPort, t Ticket) {
 		d.recent = make(map[netip.AddrPort]*Ticket)
 	}
 	d.recent[from] = &t
+}
+
+// Forget lets go of the ended connections whose cookies have expired, and returns when to call it again.
+func (g *RakNetGate) Forget(now time.Duration) time.Duration {
+	d := &g.departures
+	if d.advance(now / cookieEpoch); d.recent == nil && d.older == nil {
+		return reliability.Never
+	}
+	return (d.epoch + 1) * cookieEpoch
 }
 
 func (d *departures) advance(epoch time.Duration) {
