@@ -57,6 +57,9 @@ func (l *Liveness) Pong(now, remote time.Duration, matches func(number uint64, s
 // Sync takes a reading of the other end's clock that arrived at now, in an exchange that took rtt.
 func (l *Liveness) Sync(now, remote, rtt time.Duration) {
 	fresh := clockSample{rtt, remote - (now - rtt/2)}
+	if l.samples == nil {
+		l.samples = make([]clockSample, 0, clockSamples)
+	}
 	kept := l.samples[:0]
 	for _, s := range l.samples[max(0, len(l.samples)-clockSamples+1):] {
 		// Each sample is right to within half its round trip. If two cannot both be, a clock has jumped.
