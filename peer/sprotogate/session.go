@@ -15,6 +15,7 @@ import (
 
 	"github.com/rakwire/rakwire/bitstream/sproto"
 	"github.com/rakwire/rakwire/peer"
+	"github.com/rakwire/rakwire/peer/internal/tcpio"
 	"github.com/rakwire/rakwire/peer/sprotogate/internal/schema"
 	"github.com/rakwire/rakwire/peer/world"
 )
@@ -162,11 +163,7 @@ func (s *session) write() {
 			return
 		}
 	}
-	stream := s.conn
-	if proxied, ok := stream.(interface{ Raw() net.Conn }); ok {
-		stream = proxied.Raw()
-	}
-	if half, ok := stream.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+	if tcpio.CloseWrite(s.conn) {
 		time.AfterFunc(lingerTime, func() { s.conn.Close() })
 	} else {
 		s.conn.Close()

@@ -98,10 +98,19 @@ func (s *Stream) writeAll() {
 			batch = nil
 		}
 	}
-	// Closing with unread input would send a reset, which can destroy the last datagrams.
-	if half, ok := s.conn.(interface{ CloseWrite() error }); !ok || half.CloseWrite() != nil {
+	if !CloseWrite(s.conn) {
 		s.conn.Close()
 	}
+}
+
+// CloseWrite ends the sending half of a stream, a proxy's included, and reports whether it could.
+// Closing all of it with unread input would send a reset, which can destroy the last bytes sent.
+func CloseWrite(conn net.Conn) bool {
+	if proxied, ok := conn.(interface{ Raw() net.Conn }); ok {
+		conn = proxied.Raw()
+	}
+	half, ok := conn.(interface{ CloseWrite() error })
+	return ok && half.CloseWrite() == nil
 }
 
 // readAll passes on each datagram, until the stream ends or holds something else.

@@ -5,7 +5,30 @@ import (
 	"io"
 	"net"
 	"testing"
+
+	"github.com/pires/go-proxyproto"
 )
+
+// An endingConn notes how it was ended.
+type endingConn struct {
+	net.Conn
+	ended string
+}
+
+func (c *endingConn) CloseWrite() error { c.ended += "half"; return nil }
+func (c *endingConn) Close() error      { c.ended += "whole"; return nil }
+
+func TestAStreamEndsWithAHalfCloseBehindAProxyToo(t *testing.T) {
+	direct, proxied := &endingConn{}, &endingConn{}
+	for _, conn := range []net.Conn{direct, proxyproto.NewConn(proxied)} {
+		s := Stream{conn: conn, kick: make(chan struct{}, 1), hungUp: true}
+		s.wakeWriter()
+		s.writeAll()
+	}
+	if direct.ended != "half" || proxied.ended != "half" {
+		t.Errorf("the direct stream's close is %q, and the proxied one's %q", direct.ended, proxied.ended)
+	}
+}
 
 // A chunkedConn yields its input a few bytes at a time.
 type chunkedConn struct {
