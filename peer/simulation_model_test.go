@@ -199,7 +199,7 @@ func (e *simEnd) missing() *simMessage {
 
 // unanswered returns a message whose receipt has not come, or nil.
 func (e *simEnd) unanswered() *simMessage {
-	return e.find(func(m *simMessage) bool { return m.Receipt != 0 && m.receipts == 0 && !m.doubtful })
+	return e.find(func(m *simMessage) bool { return m.Receipt != 0 && m.receipts == 0 })
 }
 
 func (e *simEnd) ended(ending Ending) {
